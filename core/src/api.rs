@@ -1,0 +1,104 @@
+//! The whole core behind JSON: what the WebAssembly modules offer their hosts.
+//!
+//! A request is an object with one key, which names the operation. The response is `{"ok": …}`, or
+//! `{"error": …}` with an [`Error`]. A [`Session`] keeps the input from one request to the next.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ExportTest, Fleet, Input, Options, Reach, Selection, ServiceName, Source};
+
+/// Raised when a request or a response changes in a way that an older peer would misread.
+pub const VERSION: u32 = 1;
+
+/// One operation.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Request {
+    /// Replaces the session's input. Answers `null`. If it fails, the session has no input.
+    Load {
+        /// In the order in which they are read.
+        sources: Vec<Source>,
+        /// Settings from outside the manifests.
+        #[serde(default)]
+        options: Options,
+        /// The kustomizations that were left unbuilt, while the files beside them were read.
+        #[serde(default)]
+        unbuilt: Vec<String>,
+    },
+    /// Answers [`Decisions`](crate::Decisions).
+    Decide(Selection),
+    /// Answers `{"services": […]}`, with an [`Explanation`](crate::Explanation) for each copy.
+    Explain(ServiceName),
+    /// Answers a [`Verdict`](crate::Verdict).
+    Reach(Box<Reach>),
+    /// Answers `{"findings": […]}`, with each [`Finding`](crate::Finding).
+    Check {},
+    /// Runs the ExportTests in a source against the session's input. Answers `{"tests": […]}`,
+    /// with a [`TestReport`](crate::TestReport) for each.
+    Test(Source),
+}
+
+/// The state between requests.
+#[derive(Debug, Default)]
+pub struct Session {
+    fleet: Option<Fleet>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Keyed<T> {
+    Ok(T),
+    Error(T),
+    Services(T),
+    Findings(T),
+    Tests(T),
+}
+
+impl Session {
+    /// Answers one request. Whatever goes wrong is an error in the response.
+    pub fn handle(&mut self, request: &[u8]) -> Vec<u8> {
+        let request = serde_json::from_slice(request)
+            .map_err(|cause| Error::new(format!("the request is invalid: {cause}")));
+        let response = request.and_then(|request| self.answer(request));
+        response.or_else(|error| encode(&Keyed::Error(error))).unwrap_or_default()
+    }
+
+    fn answer(&mut self, request: Request) -> Result<Vec<u8>, Error> {
+        match request {
+            Request::Load { sources, options, unbuilt } => {
+                self.fleet = None;
+                let mut input = Input::new(options);
+                for source in sources {
+                    input.read(&source);
+                }
+                for file in &unbuilt {
+                    input.note_unbuilt_kustomization(file);
+                }
+                self.fleet = Some(input.finish()?);
+                ok(())
+            }
+            Request::Decide(selection) => ok(self.fleet()?.decide(&selection)?),
+            Request::Explain(service) => ok(Keyed::Services(self.fleet()?.explain(&service)?)),
+            Request::Reach(call) => ok(self.fleet()?.reach(&call)?),
+            Request::Check {} => ok(Keyed::Findings(self.fleet()?.check())),
+            Request::Test(source) => {
+                let fleet = self.fleet()?;
+                let tests = ExportTest::find(&source)?;
+                ok(Keyed::Tests(tests.iter().map(|test| test.run(fleet)).collect::<Vec<_>>()))
+            }
+        }
+    }
+
+    fn fleet(&self) -> Result<&Fleet, Error> {
+        self.fleet.as_ref().ok_or_else(|| Error::new("no input is loaded"))
+    }
+}
+
+fn ok(answer: impl Serialize) -> Result<Vec<u8>, Error> {
+    encode(&Keyed::Ok(answer))
+}
+
+fn encode(response: &impl Serialize) -> Result<Vec<u8>, Error> {
+    serde_json::to_vec(response).map_err(|cause| Error::new(format!("cannot write JSON: {cause}")))
+}

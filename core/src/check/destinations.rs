@@ -1,0 +1,105 @@
+//! `hidden-destination`: a VirtualService that sends a namespace to a host that it cannot see.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::cluster::Cluster;
+use crate::directory::Directory;
+use crate::finding::{Code, Finding};
+use crate::istio::Networking;
+use crate::object::{Head, Kind, Written};
+use crate::resolve::Resolver;
+use crate::rule::Audience;
+use crate::text::{listed, quoted};
+
+/// A Service or a ServiceEntry, and the audiences that must all accept a namespace that sees it.
+type Provider<'a> = (&'a Head, Vec<&'a Audience>);
+
+pub(super) fn check<'a>(cluster: &'a Cluster, directory: &Directory<'a>) -> Vec<Finding> {
+    let of_kind = |kind: Kind| {
+        let objects = cluster.spaces.values().flat_map(|space| space.networking.values());
+        objects.map(|object| &**object).filter(move |object| object.head.id.kind == kind)
+    };
+    let mut hosts = Hosts { cluster, directory, entries: BTreeMap::new() };
+    for entry in of_kind(Kind::ServiceEntry) {
+        for host in &entry.hosts {
+            hosts.entries.entry(host).or_default().push(entry);
+        }
+    }
+    let mut findings = Vec::new();
+    for route in of_kind(Kind::VirtualService) {
+        let mut seen = BTreeSet::new();
+        let destinations = route.destinations.iter().filter(|host| seen.insert(&host.value));
+        findings.extend(destinations.filter_map(|host| hosts.hidden(route, host)));
+    }
+    findings
+}
+
+struct Hosts<'h, 'a> {
+    cluster: &'a Cluster,
+    directory: &'h Directory<'a>,
+    /// ServiceEntries, by each of their hosts.
+    entries: BTreeMap<&'a str, Vec<&'a Networking>>,
+}
+
+impl<'a> Hosts<'_, 'a> {
+    fn audience(&self, object: &'a Networking) -> &'a Audience {
+        let default = || self.cluster.rules().default_export_to(object.head.id.kind);
+        object.export_to.as_ref().map_or_else(default, |own| &own.value)
+    }
+
+    fn hidden(&self, route: &'a Networking, host: &Written<String>) -> Option<Finding> {
+        let home = route.head.namespace();
+        let providers = self.providers(&host.value, home);
+        let (nearest, _) = providers.first()?;
+        let sees = |namespace: &str| {
+            let subject = self.cluster.namespace(namespace);
+            let shows = |(head, audiences): &Provider<'_>| {
+                audiences.iter().all(|audience| audience.accepts(subject, head.namespace()))
+            };
+            providers.iter().any(shows)
+        };
+        let blind = match self.directory.names(&[self.audience(route)], home) {
+            Some(names) => listed(names.iter().filter(|name| !sees(name))),
+            None if providers.iter().any(|(_, all)| all.iter().all(|each| each.everyone)) => {
+                return None;
+            }
+            None => "every namespace".to_owned(),
+        };
+        let destination = quoted(&host.value);
+        let message = format!(
+            "{} is visible to {blind}, but its destination {destination} is not",
+            route.head.id
+        );
+        (!blind.is_empty()).then(|| {
+            Finding::on(&route.head, Code::HiddenDestination, message)
+                .at(host.span)
+                .with_related(nearest.place(), "the destination")
+                .with_help("calls on this route fail there: narrow its `exportTo`, or widen the destination's")
+        })
+    }
+
+    /// What defines `host`. As in Istio, only a name without a dot is relative to `home`.
+    fn providers(&self, host: &str, home: &str) -> Vec<Provider<'a>> {
+        let full_name = |namespace, name| self.cluster.rules().written_hosts.host(namespace, name);
+        let host = if host.contains('.') { host.to_owned() } else { full_name(home, host) };
+        let service = match *host.split('.').collect::<Vec<_>>() {
+            [name, namespace, ..] if full_name(namespace, name) == host => {
+                self.cluster.space(namespace).services.get(name)
+            }
+            _ => None,
+        };
+        let service = service.map(|service| {
+            let resolver = Resolver::new(self.cluster, service.head.namespace());
+            (&service.head, resolver.resolve(service).audiences())
+        });
+        let parents = host.match_indices('.').filter_map(|(dot, _)| host.get(dot..));
+        let spellings =
+            [host.clone()].into_iter().chain(parents.map(|parent| format!("*{parent}")));
+        let entries =
+            spellings.filter_map(|spelling| self.entries.get(spelling.as_str())).flatten();
+        service
+            .into_iter()
+            .chain(entries.map(|entry| (&entry.head, vec![self.audience(entry)])))
+            .collect()
+    }
+}

@@ -1,0 +1,77 @@
+//! Findings: where objects depart from policy, or from what their author likely meant.
+//!
+//! What concerns one object and its namespace is in [`ObjectChecks`], which needs no more of the
+//! cluster than a decision does. The other checks compare objects, namespaces or clusters.
+
+mod copies;
+mod destinations;
+mod object;
+mod references;
+mod rules;
+mod usage;
+mod warnings;
+mod waypoint;
+
+use std::collections::BTreeMap;
+
+pub(crate) use object::ObjectChecks;
+
+use crate::cluster::Cluster;
+use crate::directory::Directory;
+use crate::finding::Finding;
+use crate::name::Name;
+use crate::resolve::Resolver;
+use copies::Copies;
+use references::KnownNamespaces;
+use usage::{Doubts, Ties, Usage};
+
+/// Every finding on the objects of `clusters`, in no order.
+pub(crate) fn check(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding> {
+    let known = KnownNamespaces::of(clusters.values());
+    let (mut usage, mut copies) = (Usage::default(), Copies::default());
+    let mut all = Vec::new();
+    for cluster in clusters.values() {
+        let directory = Directory::new(cluster);
+        let (mut doubts, mut ties) = (Doubts::default(), Ties::default());
+        let mut findings = rules::check(cluster.rules());
+        findings.extend(cluster.invalid().flat_map(|invalid| cluster.findings_of(invalid)));
+        findings.extend(known.check(cluster));
+        findings.extend(destinations::check(cluster, &directory));
+
+        for name in cluster.spaces.keys() {
+            let resolver = Resolver::new(cluster, name);
+            let (space, checks) = (resolver.space, ObjectChecks::new(&resolver, &directory));
+            findings
+                .extend(space.namespace.iter().flat_map(|object| object.markers.findings.clone()));
+            for resolution in resolver.resolve_all() {
+                findings.extend(checks.service_and_exports(&resolution));
+                findings.extend(waypoint::check(cluster, &resolution));
+                usage.note_service(&resolution);
+                doubts.note(name, resolution.doubtful.iter().copied());
+                ties.note_service(&resolution);
+                if clusters.len() > 1 {
+                    copies.note(&resolver, &resolution, &directory);
+                }
+            }
+            for (name, exports) in &space.exports {
+                if !space.services.contains_key(name) {
+                    findings.extend(exports.iter().flat_map(|export| checks.export(export, None)));
+                    usage.note_guardrails(checks.guardrails_of_any_service_named(name));
+                }
+            }
+            for object in space.networking.values() {
+                findings.extend(checks.networking(object));
+                let coverage: Vec<_> =
+                    resolver.coverage(object.head.id.kind, object.subject()).collect();
+                usage.note_guardrails(coverage.iter().filter(|c| c.1.applies()).map(|c| c.0));
+                doubts.note_guardrails(name, &coverage);
+            }
+        }
+        findings.extend(doubts.findings(cluster));
+        findings.extend(ties.findings(cluster.rules()));
+        all.extend(findings.into_iter().map(|finding| finding.in_cluster(&cluster.name)));
+    }
+    all.extend(usage.findings(clusters));
+    all.extend(copies.findings());
+    all
+}

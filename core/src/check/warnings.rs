@@ -1,0 +1,146 @@
+//! Warnings on one Service: what guardrails cut, and where Istio does not do as decided.
+
+use super::ObjectChecks;
+use crate::finding::{Code, Finding};
+use crate::istio::ClusterLocal;
+use crate::kinds::{Guardrail, Profile};
+use crate::limit::{Field, Loss};
+use crate::object::Kind;
+use crate::resolve::{ExportReason, Level, Resolution};
+use crate::rule::{Mode, Subject};
+
+const APPLY: &str = "run `exportgate controller`, or apply what `exportgate render` prints";
+
+impl<'a> ObjectChecks<'_, 'a> {
+    pub(super) fn service_warnings(&self, resolution: &Resolution<'a>) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        for guardrail in resolution.covering() {
+            findings.extend(self.limited(resolution, guardrail));
+            if guardrail.enforces && resolution.reason != ExportReason::NotDiscovered {
+                findings.extend(self.still_exported(resolution, guardrail));
+                findings.extend(self.still_visible(resolution, guardrail));
+            }
+        }
+        if resolution.reason.is_exported() {
+            findings.extend(self.gateway_blind(resolution));
+            findings.extend(self.overrides_mesh_config(resolution));
+        }
+        findings
+    }
+
+    /// An enforcing guardrail is meant to cut mesh-wide defaults, so only a team's own values are
+    /// worth a warning. One that only warns is on trial, and reports all that it would change.
+    fn limited(
+        &self,
+        resolution: &Resolution<'a>,
+        guardrail: &'a Guardrail,
+    ) -> impl Iterator<Item = Finding> {
+        let head = &resolution.service.head;
+        resolution.limits(guardrail, self.directory).filter_map(move |limit| {
+            let loss = limit.loss?;
+            let (level, set_at) = match limit.field {
+                Field::Export => resolution.export.winner().level_and_place(),
+                Field::ExportTo => resolution.export_to.winner().level_and_place(),
+                Field::Consumers => resolution.consumers.winner().level_and_place(),
+            };
+            let is_moot = limit.field == Field::Export && resolution.reason != ExportReason::Auto;
+            if level < Level::Namespace && (guardrail.enforces || is_moot) {
+                return None;
+            }
+            let (verb, field) = (if guardrail.enforces { "is" } else { "would be" }, limit.field);
+            let by = guardrail.cited();
+            let message = match loss {
+                Loss::Mode(..) => {
+                    format!("the `{field}` of {} {verb} cut from {loss} by {by}", head.id)
+                }
+                _ => format!("{} {verb} closed to {loss} by {by}", head.id),
+            };
+            let finding = Finding::on(head, Code::LimitedByGuardrail, message);
+            let finding = set_at.into_iter().fold(finding, |f, at| f.with_related(at, "set here"));
+            Some(finding.with_related(limit.place, "the limit"))
+        })
+    }
+
+    /// Istio with sidecars shares every endpoint that the MeshConfig does not keep local.
+    fn still_exported(
+        &self,
+        resolution: &Resolution<'a>,
+        guardrail: &Guardrail,
+    ) -> Option<Finding> {
+        let (rules, head) = (self.resolver.rules, &resolution.service.head);
+        let limit = guardrail.limits.export.as_ref()?;
+        let forbids = match resolution.reason {
+            ExportReason::Never | ExportReason::NotRequested => {
+                limit.value == Mode::Never
+                    || limit.value == Mode::Manual && resolution.request.is_none()
+            }
+            _ => false,
+        };
+        let is_shared = rules.profile == Profile::Istio
+            && rules.written_hosts.get(head.namespace(), head.name()).is_none();
+        (forbids && is_shared).then(|| {
+            let message =
+                format!("Istio still shares the endpoints of {} with other clusters", head.id);
+            Finding::on(head, Code::NotApplied, message)
+                .with_related(guardrail.head.place_of(limit.span), "the limit")
+                .with_help(
+                    "apply the `serviceSettings` that `exportgate render --target istio` prints; \
+                     `exportgate controller` does not write the MeshConfig",
+                )
+        })
+    }
+
+    /// A Service that has an annotation is judged by that, as `export-to-forbidden`.
+    fn still_visible(
+        &self,
+        resolution: &Resolution<'a>,
+        guardrail: &'a Guardrail,
+    ) -> Option<Finding> {
+        let head = &resolution.service.head;
+        let limit = guardrail.limits.export_to.as_ref()?;
+        let default = self.resolver.rules.default_export_to(Kind::Service);
+        let is_wider = resolution.service.annotation().is_none()
+            && !self.directory.beyond(default, &limit.value, head.namespace()).is_empty();
+        is_wider.then(|| {
+            let message =
+                format!("{} has no `exportTo` yet, so Istio shows it to `{default}`", head.id);
+            Finding::on(head, Code::NotApplied, message)
+                .with_related(guardrail.head.place_of(limit.span), "the limit")
+                .with_help(APPLY)
+        })
+    }
+
+    fn gateway_blind(&self, resolution: &Resolution<'a>) -> Option<Finding> {
+        let head = &resolution.service.head;
+        let gateway = self.resolver.rules.gateway_namespace()?;
+        let annotation = resolution.service.markers.export_to.as_ref()?;
+        (!annotation.value.accepts(Subject::namespace(gateway, None), head.namespace())).then(
+            || {
+                let message =
+                    format!("{} is exported, but hidden from the east-west gateway", head.id);
+                Finding::on(head, Code::GatewayBlind, message)
+                    .at(annotation.span)
+                    .with_help(format!("add `{gateway}` to the annotation"))
+            },
+        )
+    }
+
+    fn overrides_mesh_config(&self, resolution: &Resolution<'a>) -> Option<Finding> {
+        let (rules, head) = (self.resolver.rules, &resolution.service.head);
+        let config =
+            rules.mesh_config.as_ref().filter(|_| !rules.spec().manage_service_settings)?;
+        let (span, entry) = match rules.written_hosts.get(head.namespace(), head.name())? {
+            ClusterLocal::Written(span) => (span, "this entry keeps it local"),
+            ClusterLocal::BuiltIn => {
+                (config.head.span, "Istio keeps it local unless it is released here")
+            }
+        };
+        let host = rules.written_hosts.host(head.namespace(), head.name());
+        let message = format!("policy exports `{host}`, which the MeshConfig keeps cluster-local");
+        Some(
+            Finding::on(head, Code::MeshConfigOverridden, message)
+                .with_related(config.head.place_of(span), entry)
+                .with_help("release the host in `serviceSettings`, or set `manageServiceSettings`"),
+        )
+    }
+}

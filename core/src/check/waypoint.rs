@@ -1,0 +1,40 @@
+//! `waypoint-scope`: in an ambient mesh, a remote call needs both a Service and its waypoint.
+
+use crate::cluster::Cluster;
+use crate::finding::{Code, Finding};
+use crate::kinds::Profile;
+use crate::resolve::{Resolution, Resolver};
+
+const WAYPOINT: &str = "istio.io/use-waypoint";
+const WAYPOINT_NAMESPACE: &str = "istio.io/use-waypoint-namespace";
+
+pub(super) fn check(cluster: &Cluster, resolution: &Resolution<'_>) -> Option<Finding> {
+    if cluster.rules().profile != Profile::IstioAmbient {
+        return None;
+    }
+    let service = resolution.service;
+    let home = service.head.namespace();
+    let inherited = cluster.space(home).namespace.as_ref().map(|namespace| &namespace.labels);
+    let (labels, name) = [Some(&service.labels), inherited]
+        .into_iter()
+        .flatten()
+        .find_map(|labels| Some((labels, labels.get(WAYPOINT)?)))
+        .filter(|(_, name)| *name != "none")?;
+    let namespace = labels.get(WAYPOINT_NAMESPACE).unwrap_or(home);
+    let waypoint = cluster.space(namespace).services.get(name)?;
+
+    let is_exported = resolution.reason.is_exported();
+    if Resolver::new(cluster, namespace).resolve(waypoint).reason.is_exported() == is_exported {
+        return None;
+    }
+    let (this, that) = if is_exported { ("is", "is not") } else { ("is not", "is") };
+    let message = format!(
+        "{} {this} exported, but its waypoint `{namespace}/{name}` {that}",
+        service.head.id
+    );
+    Some(
+        Finding::on(&service.head, Code::WaypointScope, message)
+            .with_related(waypoint.head.place(), "the waypoint")
+            .with_help("export both or neither, or give the Service a waypoint of its own"),
+    )
+}

@@ -1,0 +1,130 @@
+//! The index of one cluster's objects.
+//!
+//! It has two halves. [`Rules`] holds what was compiled from policies, guardrails and mesh settings;
+//! a [`Space`] holds one namespace's other objects. A decision reads the rules and one space, so its
+//! cost does not grow with the cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, OnceLock};
+
+use crate::finding::Finding;
+use crate::input::Options;
+use crate::istio::Networking;
+use crate::kinds::{ClusterNode, Namespace, Service, ServiceExport};
+use crate::name::Name;
+use crate::object::{Invalid, Kind, Object, ObjectId};
+use crate::rule::Subject;
+use crate::rules::Rules;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Cluster {
+    pub name: Name,
+    options: Arc<Options>,
+    rule_objects: BTreeMap<ObjectId, Object>,
+    /// Compiled from `rule_objects` when it is first needed.
+    rules: OnceLock<Arc<Rules>>,
+    pub spaces: BTreeMap<Name, Space>,
+    pub nodes: BTreeMap<Name, Arc<ClusterNode>>,
+    invalid: BTreeMap<ObjectId, Arc<Invalid>>,
+}
+
+/// One namespace's objects, but for its policies.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Space {
+    pub namespace: Option<Arc<Namespace>>,
+    pub services: BTreeMap<Name, Arc<Service>>,
+    /// By name, and then by API group.
+    pub exports: BTreeMap<Name, Vec<Arc<ServiceExport>>>,
+    pub networking: BTreeMap<(Kind, Name), Arc<Networking>>,
+}
+
+impl Space {
+    /// The ServiceExports of one name, managed or not.
+    pub(crate) fn exports_of(&self, name: &str) -> &[Arc<ServiceExport>] {
+        self.exports.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether anything but our own output shows that the namespace exists.
+    fn is_inhabited(&self) -> bool {
+        self.namespace.is_some()
+            || !self.services.is_empty()
+            || !self.networking.is_empty()
+            || self.exports.values().flatten().any(|export| !export.is_managed)
+    }
+}
+
+impl Cluster {
+    /// Indexes `objects`, which all have different identities.
+    pub(crate) fn new(
+        name: Name,
+        options: Arc<Options>,
+        objects: impl IntoIterator<Item = Object>,
+    ) -> Self {
+        let (rule_objects, rules, spaces, nodes, invalid) = Default::default();
+        let mut cluster = Self { name, options, rule_objects, rules, spaces, nodes, invalid };
+        for object in objects {
+            cluster.add(object);
+        }
+        cluster
+    }
+
+    fn add(&mut self, object: Object) {
+        let id = object.head().id.clone();
+        let namespace = id.namespace.clone().unwrap_or_else(|| id.name.clone());
+        let space = self.spaces.entry(namespace);
+        match object {
+            Object::Namespace(namespace) => space.or_default().namespace = Some(namespace),
+            Object::Service(service) => space.or_default().services.extend([(id.name, service)]),
+            Object::Networking(object) => {
+                space.or_default().networking.insert((id.kind, id.name), object);
+            }
+            Object::Export(export) => {
+                let exports = space.or_default().exports.entry(id.name).or_default();
+                exports.push(export);
+                exports.sort_by_key(|export| export.head.id.group);
+            }
+            Object::Node(node) => self.nodes.extend([(id.name, node)]),
+            Object::Invalid(invalid) if !id.kind.is_rule() => self.invalid.extend([(id, invalid)]),
+            rule => {
+                self.rule_objects.insert(id, rule);
+                self.rules.take();
+            }
+        }
+    }
+
+    pub(crate) fn rules(&self) -> &Arc<Rules> {
+        let objects = self.rule_objects.values();
+        self.rules.get_or_init(|| Rules::compile(self.name.clone(), &self.options, objects).into())
+    }
+
+    /// A namespace's objects, which may be none.
+    pub(crate) fn space(&self, namespace: &str) -> &Space {
+        static EMPTY: Space = Space {
+            namespace: None,
+            services: BTreeMap::new(),
+            exports: BTreeMap::new(),
+            networking: BTreeMap::new(),
+        };
+        self.spaces.get(namespace).unwrap_or(&EMPTY)
+    }
+
+    /// What selectors know of a namespace. Without its Namespace object, its labels are unknown.
+    pub(crate) fn namespace<'a>(&'a self, name: &'a str) -> Subject<'a> {
+        Subject::namespace(name, self.space(name).namespace.as_ref().map(|object| &object.labels))
+    }
+
+    /// The namespaces that have a Namespace, or that hold an object that we read.
+    pub(crate) fn namespaces(&self) -> BTreeSet<&Name> {
+        let inhabited = self.spaces.iter().filter(|(_, space)| space.is_inhabited());
+        inhabited.map(|(name, _)| name).chain(self.rules().namespaces()).collect()
+    }
+
+    /// The objects that broke their schema, or a rule that depends on other objects.
+    pub(crate) fn invalid(&self) -> impl Iterator<Item = &Invalid> {
+        self.rules().invalid.iter().chain(self.invalid.values()).map(|invalid| &**invalid)
+    }
+
+    pub(crate) fn findings_of<'a>(&'a self, invalid: &'a Invalid) -> impl Iterator<Item = Finding> {
+        invalid.findings.iter().map(|finding| finding.clone().in_cluster(&self.name))
+    }
+}

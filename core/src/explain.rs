@@ -1,0 +1,287 @@
+//! The answer of `explain`: a resolution, laid open.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::check::ObjectChecks;
+use crate::cluster::Cluster;
+use crate::decision::{ClusterSettings, Decision, Origin};
+use crate::directory::Directory;
+use crate::finding::{Finding, Related};
+use crate::kinds::{Coverage, EXPORT_TO, Guardrail, Profile};
+use crate::limit::Field;
+use crate::object::Kind;
+use crate::resolve::{Chain, ExportReason, Offer, Request, Resolution, Resolver, Setter};
+use crate::rule::Mode;
+use crate::source::Place;
+use crate::text::{joined, printable};
+
+/// How one Service's decision in one cluster came about.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The decision itself.
+    #[serde(flatten)]
+    pub decision: Decision,
+    /// Why the Service is exported or not, in words.
+    pub summary: String,
+    /// Where the Service is defined.
+    pub source: Place,
+    /// The settings of its cluster.
+    pub settings: ClusterSettings,
+    /// `export`, `exportTo` and `consumers`, in that order.
+    pub fields: Vec<FieldChain>,
+    /// What else bears on the decision: the request, and rules that unknown labels settled.
+    pub notes: Vec<Related>,
+    /// The findings on the Service and on its ServiceExports.
+    pub findings: Vec<Finding>,
+}
+
+/// One field's way from its default to its result.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct FieldChain {
+    /// Which field this is.
+    pub field: Field,
+    /// Every source that sets it, from the default to the most specific, which wins.
+    pub steps: Vec<Step>,
+    /// The limits on it of every guardrail that selects the Service.
+    pub cuts: Vec<Cut>,
+    /// What is left, in words.
+    pub result: String,
+}
+
+/// A value that one source gives a field.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// The level and the object.
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// The value in words: one line, or one for each consumer.
+    pub value: Vec<String>,
+    /// What sets it, in words.
+    pub by: String,
+    /// Where it is written. A default is not.
+    #[serde(flatten)]
+    pub place: Option<Place>,
+    /// Whether it overrides all others.
+    pub won: bool,
+    /// For a policy that lost to another of its level: why.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+/// One guardrail's limit on a field.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Cut {
+    /// The guardrail's name.
+    pub guardrail: Arc<str>,
+    /// The limit in words: one line, or one for each consumer.
+    pub limit: Vec<String>,
+    /// What the limit does here.
+    pub effect: Effect,
+    /// What it takes away, or would, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub removes: Option<String>,
+    /// The guardrail's `message`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// Where the limit is written.
+    #[serde(flatten)]
+    pub place: Place,
+}
+
+/// What a guardrail's limit does to one Service.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub enum Effect {
+    /// It narrows the inherited value.
+    Narrows,
+    /// It would, if the guardrail did not only warn.
+    WouldNarrow,
+    /// Nothing: the inherited value is within it.
+    Within,
+    /// Nothing: the guardrail has an exception for the Service.
+    Excepted,
+}
+
+impl Cluster {
+    pub(crate) fn explain(&self, namespace: &str, name: &str) -> Option<Explanation> {
+        let (resolver, directory) = (Resolver::new(self, namespace), Directory::new(self));
+        let resolution = resolver.resolve(resolver.space.services.get(name)?);
+        let decision = Decision::new(self, &resolution, &directory);
+
+        let callers = match (decision.consumers_restricted, resolution.gate().consumer_limits.len())
+        {
+            (false, _) => "anyone who sees it",
+            (true, 0) => "callers that match an entry of the winner",
+            (true, _) => "callers that match an entry of the winner, and one of each guardrail",
+        };
+        let mut fields = vec![
+            chain(
+                Field::Export,
+                &resolution.export,
+                |mode| vec![mode.to_string()],
+                &decision.export,
+            ),
+            chain(
+                Field::ExportTo,
+                &resolution.export_to,
+                |audience| vec![audience.to_string()],
+                &joined(decision.export_to.iter(), ", "),
+            ),
+            chain(Field::Consumers, &resolution.consumers, |callers| callers.describe(), &callers),
+        ];
+        for &(guardrail, coverage) in &resolution.guardrails {
+            for limit in resolution.limits(guardrail, &directory) {
+                let effect = match (&limit.loss, guardrail.enforces) {
+                    _ if coverage == Coverage::Excepted => Effect::Excepted,
+                    (None, _) => Effect::Within,
+                    (Some(_), true) => Effect::Narrows,
+                    (Some(_), false) => Effect::WouldNarrow,
+                };
+                let chain = fields.iter_mut().find(|chain| chain.field == limit.field)?;
+                chain.cuts.push(Cut {
+                    guardrail: guardrail.head.name().clone(),
+                    limit: limit_in_words(guardrail, limit.field),
+                    effect,
+                    removes: limit.loss.filter(|_| coverage.applies()).map(|loss| loss.to_string()),
+                    message: guardrail.message.clone(),
+                    place: limit.place,
+                });
+            }
+        }
+
+        let checks = ObjectChecks::new(&resolver, &directory);
+        let findings = checks.service_and_exports(&resolution);
+        Some(Explanation {
+            decision,
+            summary: resolution.why_exported_or_not(),
+            source: resolution.service.head.place(),
+            settings: self.settings(),
+            fields,
+            notes: notes(&resolution, resolver.rules.profile),
+            findings: findings.into_iter().map(|finding| finding.in_cluster(&self.name)).collect(),
+        })
+    }
+}
+
+fn chain<T>(
+    field: Field,
+    chain: &Chain<'_, T>,
+    in_words: impl Fn(&T) -> Vec<String>,
+    result: &dyn ToString,
+) -> FieldChain {
+    let winner = chain.winner();
+    let steps = chain.offers().rev().map(|offer| Step {
+        origin: offer.into(),
+        value: in_words(&offer.value),
+        by: printable(&offer.setter.describe()).into_owned(),
+        place: offer.place(),
+        won: std::ptr::eq(offer, winner),
+        note: why_it_lost(offer, winner),
+    });
+    FieldChain { field, steps: steps.collect(), cuts: Vec::new(), result: result.to_string() }
+}
+
+fn why_it_lost<T>(loser: &Offer<'_, T>, winner: &Offer<'_, T>) -> Option<String> {
+    let (Setter::Policy(lost), Setter::Policy(won)) = (loser.setter, winner.setter) else {
+        return None;
+    };
+    if loser.level != winner.level || lost.head.id == won.head.id {
+        return None;
+    }
+    let selectors = ["serviceSelector", "namespaceSelector", "clusterSelector"];
+    let mut lacking = lost.rank().0.into_iter().zip(won.rank().0).zip(selectors);
+    Some(match lacking.find(|((lost, won), _)| lost != won) {
+        Some((_, selector)) => format!("loses to a policy with a `{selector}`"),
+        None if lost.priority == won.priority => "loses only by its name".to_owned(),
+        None => format!("priority {} loses to {}", lost.priority, won.priority),
+    })
+}
+
+fn limit_in_words(guardrail: &Guardrail, field: Field) -> Vec<String> {
+    let limits = &guardrail.limits;
+    match field {
+        Field::Export => limits.export.iter().map(|limit| limit.value.to_string()).collect(),
+        Field::ExportTo => limits.export_to.iter().map(|limit| limit.value.to_string()).collect(),
+        Field::Consumers => {
+            limits.consumers.iter().flat_map(|limit| limit.value.describe()).collect()
+        }
+    }
+}
+
+fn notes(resolution: &Resolution<'_>, profile: Profile) -> Vec<Related> {
+    let service = resolution.service;
+    let request = resolution.request.map(|request| match request {
+        Request::Export(export) => Related::new(export.head.place(), "a ServiceExport requests it"),
+        Request::GlobalScope => {
+            let span = service.global.as_ref().map_or(service.head.span, |label| label.span);
+            Related::new(service.head.place_of(span), format!("it is in {profile}'s global scope"))
+        }
+    });
+    let managed = service.managed_export_to.iter().map(|annotation| {
+        let message = format!("exportgate wrote its annotation `{EXPORT_TO}`, so that is ignored");
+        Related::new(service.head.place_of(annotation.span), message)
+    });
+    let doubtful = resolution.doubtful.iter().map(|rule| {
+        let taken = if rule.id.kind == Kind::ExportGuardrail { "to" } else { "not to" };
+        let message =
+            format!("{} needs labels that are unknown, and is taken {taken} select it", rule.id);
+        Related::new(rule.place(), message)
+    });
+    request.into_iter().chain(managed).chain(doubtful).collect()
+}
+
+impl Setter<'_> {
+    pub(crate) fn describe(&self) -> String {
+        match *self {
+            Self::Default(why) => why.to_owned(),
+            Self::Policy(policy) => policy.head.id.to_string(),
+            Self::Field(head, field) => match head.id.kind {
+                Kind::Service | Kind::Namespace => {
+                    let marker = if field == EXPORT_TO { "annotation" } else { "label" };
+                    format!("the {}'s {marker} `{field}`", head.id.kind)
+                }
+                _ => format!("the MeshConfig's `{field}`"),
+            },
+        }
+    }
+}
+
+impl Resolution<'_> {
+    /// What the effective mode comes from, in words.
+    pub(crate) fn why_mode(&self) -> String {
+        let inherited = self.export.winner();
+        let cut = self.enforcing().find(|rule| rule.export_limit() == self.mode);
+        match (cut.filter(|_| self.mode < inherited.value), inherited.setter) {
+            (Some(guardrail), _) => {
+                format!("guardrail `{}` limits `export` to `{}`", guardrail.head.name(), self.mode)
+            }
+            (None, Setter::Default(why)) if self.mode != Mode::Manual => {
+                format!("`export` is `{}` by default ({why})", self.mode)
+            }
+            (None, Setter::Default(_)) => "`export` is `Manual` by default".to_owned(),
+            (None, setter) => format!("{} sets `export` to `{}`", setter.describe(), self.mode),
+        }
+    }
+
+    /// The reason for `exported`, in words.
+    pub(crate) fn why_exported_or_not(&self) -> String {
+        let mode = self.why_mode();
+        let words = match self.reason {
+            ExportReason::ExternalName => "an ExternalName Service has no endpoints".to_owned(),
+            ExportReason::Derived => "it is itself an import from another cluster".to_owned(),
+            ExportReason::NotDiscovered => {
+                "its namespace matches none of the MeshConfig's `discoverySelectors`".to_owned()
+            }
+            ExportReason::Never | ExportReason::Auto => mode,
+            ExportReason::Requested => format!("{mode}, and its owner requests it"),
+            ExportReason::NotRequested => format!("{mode}, and nobody requests it"),
+        };
+        printable(&words).into_owned()
+    }
+}

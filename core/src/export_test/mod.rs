@@ -1,0 +1,202 @@
+//! ExportTest: expectations about a fleet, kept beside its policies.
+
+mod spec;
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+use crate::finding::{Code, Finding, Related, Severity};
+use crate::gate::ReachReason;
+use crate::manifest::{self, Found, read_spec};
+use crate::object::{Head, Invalid, Kind};
+use crate::source::Place;
+use crate::syntax::{Fault, Node, Span};
+use crate::text::joined;
+use crate::{Decision, Error, Fleet, Options, Source};
+use spec::{ExpectedCall, ExpectedError, ExpectedService, TestSpec};
+
+/// One ExportTest of a source. One that is invalid fails when it is run.
+#[derive(Debug)]
+pub struct ExportTest {
+    head: Head,
+    spec: Result<TestSpec, Vec<Fault>>,
+    /// Of the entries of `services`, `reach`, `errors` and `warnings`.
+    spans: [Vec<Span>; 4],
+}
+
+/// The outcome of one ExportTest.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct TestReport {
+    /// The test's name.
+    pub name: String,
+    /// Where it stands.
+    #[serde(flatten)]
+    pub place: Place,
+    /// Whether every expectation held.
+    pub passed: bool,
+    /// What did not hold.
+    pub failures: Vec<Related>,
+}
+
+impl ExportTest {
+    /// The tests in `source`, in order. It is an error if the source cannot be read, or if it has a
+    /// manifest that may have been meant as a test.
+    pub fn find(source: &Source) -> Result<Vec<Self>, Error> {
+        let (mut tests, mut faults) = (Vec::new(), Vec::new());
+        manifest::scan(source, &Options::default().default_namespace(), |found| match found {
+            Found::Manifest(manifest) if manifest.head.id.kind == Kind::ExportTest => {
+                let spans = ["services", "reach", "errors", "warnings"].map(|key| {
+                    let entries = manifest.node.get(&["spec", key]).map_or(&[][..], Node::elements);
+                    entries.iter().map(|entry| entry.span).collect()
+                });
+                tests.push(Self { head: manifest.head, spec: read_spec(manifest.node), spans });
+            }
+            Found::Manifest(_) => {}
+            Found::Fault(fault) => faults.push(*fault),
+        });
+        let may_be_a_test = |kind: &str| crate::text::nearest(kind, ["ExportTest"]).is_some();
+        faults
+            .retain(|f| f.code == Code::Unreadable || f.kind.as_deref().is_none_or(may_be_a_test));
+        if faults.is_empty() { Ok(tests) } else { Err(Error::from_findings(faults)) }
+    }
+
+    /// The paths, relative to the test's file, that are its input beside that file itself.
+    pub fn files(&self) -> &[String] {
+        self.spec.as_ref().map_or(&[], |spec| &spec.files)
+    }
+
+    /// Holds the test's expectations against `fleet`.
+    pub fn run(&self, fleet: &Fleet) -> TestReport {
+        self.report(match &self.spec {
+            Ok(spec) => self.failures(spec, fleet),
+            Err(faults) => {
+                Invalid::new(&self.head, faults).findings.iter().map(as_failure).collect()
+            }
+        })
+    }
+
+    /// The report of a test whose input could not be read.
+    pub fn failed_by(&self, error: &Error) -> TestReport {
+        self.report(self.failures_of(error, self.head.span))
+    }
+
+    fn report(&self, failures: Vec<Related>) -> TestReport {
+        let (name, place) = (self.head.name().to_string(), self.head.place());
+        TestReport { name, place, passed: failures.is_empty(), failures }
+    }
+
+    fn failures_of(&self, error: &Error, span: Span) -> Vec<Related> {
+        if error.findings.is_empty() {
+            return vec![self.failure(span, with_help(&error.message, error.help.as_deref()))];
+        }
+        error.findings.iter().map(as_failure).collect()
+    }
+
+    fn failure(&self, span: Span, message: impl AsRef<str>) -> Related {
+        Related::new(self.head.place_of(span), message)
+    }
+
+    fn failures(&self, spec: &TestSpec, fleet: &Fleet) -> Vec<Related> {
+        if spec.expects_nothing() {
+            return vec![self.failure(self.head.span, "the test expects nothing")];
+        }
+        let [service_spans, call_spans, error_spans, warning_spans] = &self.spans;
+        let services = spec.services.iter().map(|expected| service_mismatches(expected, fleet));
+        let calls = spec.reach.iter().map(|expected| call_mismatches(expected, fleet));
+        let mut failures = Vec::new();
+        for (outcome, &span) in services.zip(service_spans).chain(calls.zip(call_spans)) {
+            match outcome {
+                Ok(mismatches) => failures.extend(mismatches.iter().map(|m| self.failure(span, m))),
+                Err(error) => failures.extend(self.failures_of(&error, span)),
+            }
+        }
+
+        let findings = fleet.check();
+        let of = |severity| findings.iter().filter(move |finding| finding.severity == severity);
+        if let Some(expected) = &spec.errors {
+            let missing = expected
+                .iter()
+                .zip(error_spans)
+                .filter(|(e, _)| !of(Severity::Error).any(|f| e.is(f)));
+            failures.extend(missing.map(|(ExpectedError { code, object }, span)| {
+                self.failure(*span, format!("expected the error `{code}` on `{object}`"))
+            }));
+            let unexpected =
+                of(Severity::Error).filter(|found| !expected.iter().any(|e| e.is(found)));
+            failures.extend(unexpected.map(as_failure));
+        }
+        for (code, span) in spec.warnings.iter().zip(warning_spans) {
+            if !of(Severity::Warning).any(|found| found.code == *code) {
+                failures.push(self.failure(*span, format!("expected the warning `{code}`")));
+            }
+        }
+        let mut seen = BTreeSet::new();
+        failures.retain(|failure| seen.insert((failure.place.clone(), failure.message.clone())));
+        failures
+    }
+}
+
+fn with_help(message: &str, help: Option<&str>) -> String {
+    joined([message].into_iter().chain(help), "; ")
+}
+
+fn as_failure(finding: &Finding) -> Related {
+    let message = with_help(&finding.message, finding.help.as_deref());
+    Related::new(finding.place.clone(), format!("error `{}`: {message}", finding.code))
+}
+
+fn mismatch<T: PartialEq + Display>(field: &str, expected: Option<T>, found: &T) -> Option<String> {
+    let expected = expected.filter(|expected| expected != found)?;
+    Some(format!("`{field}` is `{found}`, not `{expected}`"))
+}
+
+/// Without a cluster, the expectation is about every copy of the Service.
+fn service_mismatches(expected: &ExpectedService, fleet: &Fleet) -> Result<Vec<String>, Error> {
+    let as_set = |names: &mut dyn Iterator<Item = &str>| {
+        let own = |name| if name == "." { expected.service.namespace.as_str() } else { name };
+        format!("[{}]", joined(names.map(own).collect::<BTreeSet<_>>(), ", "))
+    };
+    let export_to =
+        expected.export_to.as_ref().map(|names| as_set(&mut names.iter().map(|n| &**n)));
+    if (expected.export, expected.exported, expected.reason, &export_to)
+        == (None, None, None, &None)
+    {
+        return Ok(vec![format!("nothing is expected of `{}`", expected.service)]);
+    }
+    let mut all = Vec::new();
+    for copy in fleet.explain(&expected.service)? {
+        let Decision { cluster, namespace, name, .. } = &copy.decision;
+        let found = &copy.decision;
+        let mismatches = [
+            mismatch("export", expected.export, &found.export),
+            mismatch("exported", expected.exported, &found.exported),
+            mismatch("reason", expected.reason, &found.reason),
+            mismatch(
+                "exportTo",
+                export_to.clone(),
+                &as_set(&mut found.export_to.iter().map(|n| &**n)),
+            ),
+        ];
+        all.extend(
+            mismatches.iter().flatten().map(|m| format!("`{namespace}/{name}@{cluster}`: {m}")),
+        );
+    }
+    Ok(all)
+}
+
+fn call_mismatches(expected: &ExpectedCall, fleet: &Fleet) -> Result<Vec<String>, Error> {
+    if expected.allowed.is_none() && expected.reason.is_none() {
+        return Ok(vec!["nothing is expected of this call".to_owned()]);
+    }
+    let verdict = fleet.reach(&expected.call())?;
+    // A refusal that comes from a slip in the Service's name proves nothing.
+    if verdict.reason == ReachReason::NoService && expected.reason != Some(ReachReason::NoService) {
+        return Ok(vec![verdict.message]);
+    }
+    let mismatch = mismatch("allowed", expected.allowed, &verdict.allowed)
+        .or_else(|| mismatch("reason", expected.reason, &verdict.reason));
+    Ok(Vec::from_iter(mismatch.map(|mismatch| format!("{mismatch}: {}", verdict.message))))
+}

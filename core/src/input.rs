@@ -1,0 +1,224 @@
+//! Gathers sources, and sorts their objects into clusters.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::Cluster;
+use crate::finding::{Code, Finding};
+use crate::kinds::Profile;
+use crate::manifest::{self, Found, Manifest};
+use crate::name::{ClusterName, Name, NamespaceName};
+use crate::object::{Object, ObjectId};
+use crate::source::{Place, Source};
+use crate::syntax::{Fault, Node, Span};
+use crate::text::{listed, quoted};
+use crate::{Error, Fleet};
+
+/// The annotation by which a manifest says which clusters it is in.
+pub(crate) const CLUSTERS: &str = "exportgate.io/clusters";
+/// The one cluster of an input that names none.
+const ONLY_CLUSTER: &str = "local";
+
+/// Settings that come from outside the manifests.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Options {
+    /// The namespace of objects that have none. The default is `default`.
+    pub namespace: Option<String>,
+    /// Overrides the ExportMesh's `profile`.
+    pub profile: Option<Profile>,
+    /// Overrides the ExportMesh's `rootNamespace`.
+    pub root_namespace: Option<String>,
+}
+
+impl Options {
+    pub(crate) fn default_namespace(&self) -> Name {
+        self.namespace.as_deref().unwrap_or("default").into()
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        for name in self.namespace.iter().chain(&self.root_namespace) {
+            NamespaceName::try_from(name.clone()).map_err(Error::new)?;
+        }
+        Ok(())
+    }
+}
+
+/// The objects that are given for one cluster, or for all, each with a hash of its manifest.
+type Layer = BTreeMap<ObjectId, (Object, u64)>;
+
+/// Manifests on their way to a [`Fleet`]. Faults are gathered, so that one run reports them all.
+#[derive(Debug)]
+pub struct Input {
+    options: Options,
+    everywhere: Layer,
+    /// With the place that first named the cluster.
+    clusters: BTreeMap<Name, (Layer, Place)>,
+    findings: Vec<Finding>,
+    bytes: u64,
+}
+
+impl Input {
+    /// The most text that is read, in bytes.
+    pub const MAX_BYTES: u64 = 1 << 30;
+
+    /// An input with nothing in it yet.
+    pub fn new(options: Options) -> Self {
+        let (everywhere, clusters, findings) = Default::default();
+        Self { options, everywhere, clusters, findings, bytes: 0 }
+    }
+
+    /// Reads a source. Of two copies of an object at the same scope, the one read later wins.
+    ///
+    /// Returns whether the source has anything that exportgate reads.
+    pub fn read(&mut self, source: &Source) -> bool {
+        let start = Place::new(&source.name, Span::default());
+        self.bytes = self.bytes.saturating_add(source.text.len() as u64);
+        if self.bytes > Self::MAX_BYTES {
+            self.findings.push(Finding::new(
+                Code::Unreadable,
+                start,
+                "the input is larger than 1 GiB",
+            ));
+            return true;
+        }
+        if let Some(cluster) = &source.cluster {
+            match ClusterName::try_from(cluster.to_string()) {
+                Ok(ClusterName(name)) => {
+                    self.clusters.entry(name).or_insert((Layer::new(), start));
+                }
+                Err(cause) => self.findings.push(Finding::new(Code::Unreadable, start, cause)),
+            }
+        }
+        let mut has_anything = false;
+        manifest::scan(source, &self.options.default_namespace(), |found| {
+            has_anything = true;
+            match found {
+                Found::Manifest(manifest) => self.place(&manifest, source.cluster.as_ref()),
+                Found::Fault(finding) => self.findings.push(*finding),
+            }
+        });
+        has_anything
+    }
+
+    /// Notes a kustomization that was left unbuilt, while the files beside it were read.
+    pub fn note_unbuilt_kustomization(&mut self, file: &str) {
+        let place = Place::new(&file.into(), Span::default());
+        let message =
+            "this kustomization was not built, so its files may lack their namespace and patches";
+        let finding = Finding::new(Code::UnbuiltKustomization, place, message);
+        self.findings.push(finding.with_help("to have it built, give its own folder to `-f`"));
+    }
+
+    /// Notes the faults that kept a source from being made, to report them along with all others.
+    pub fn note_unreadable(&mut self, error: Error) {
+        self.findings.extend(error.findings);
+    }
+
+    fn place(&mut self, manifest: &Manifest<'_, '_>, cluster: Option<&Name>) {
+        let Some(mut object) = manifest.to_object() else { return };
+        let annotation = ["metadata", "annotations", CLUSTERS];
+        let span = manifest.node.span_of(&annotation);
+        let clusters = match (cluster, manifest.node.entry(&annotation)) {
+            (Some(cluster), _) => BTreeSet::from([cluster.clone()]),
+            (None, None) => BTreeSet::new(),
+            (None, Some(entry)) => named_clusters(&entry.node).unwrap_or_else(|fault| {
+                object = manifest.invalid(&[fault.at(span)]);
+                BTreeSet::new()
+            }),
+        };
+        let copy = (object, manifest.node.fingerprint());
+        if clusters.is_empty() {
+            self.findings.extend(insert(&mut self.everywhere, copy.clone()));
+        }
+        for cluster in clusters {
+            let named_here = || (Layer::new(), manifest.head.place_of(span));
+            let (layer, _) = self.clusters.entry(cluster.clone()).or_insert_with(named_here);
+            self.findings
+                .extend(insert(layer, copy.clone()).map(|found| found.in_cluster(&cluster)));
+        }
+    }
+
+    /// Builds the clusters. Invalid objects are no error yet, since `check` reports them.
+    pub fn finish(self) -> Result<Fleet, Error> {
+        let Self { options, everywhere, mut clusters, mut findings, .. } = self;
+        options.check()?;
+        let layers = || clusters.values().map(|(layer, _)| layer).chain([&everywhere]);
+        if layers().all(Layer::is_empty)
+            && findings.iter().all(|f| f.code == Code::UnbuiltKustomization)
+        {
+            return Err(Error::new("the input has nothing that exportgate reads").with_help(
+                "give it Services, Namespaces, ServiceExports, Istio objects or exportgate's own kinds",
+            ));
+        }
+
+        let mut names: BTreeSet<Name> = clusters.keys().cloned().collect();
+        for (object, _) in layers().flat_map(Layer::values) {
+            if let Object::Mesh(mesh) = object {
+                names.extend(mesh.spec.clusters.iter().map(|cluster| cluster.name.0.clone()));
+            }
+        }
+        if names.is_empty() {
+            names.insert(ONLY_CLUSTER.into());
+        }
+
+        let options = Arc::new(options);
+        let build = |name: Name| {
+            let (own, named_at) = clusters.remove(&name).unzip();
+            let own = own.unwrap_or_default();
+            let shared = everywhere.iter().filter(|(id, _)| !own.contains_key(id));
+            let objects = shared.chain(&own).map(|(_, (object, _))| object.clone());
+            let cluster = Cluster::new(name.clone(), options.clone(), objects);
+            findings.extend(named_at.and_then(|place| undeclared(&cluster, place)));
+            (name, cluster)
+        };
+        let clusters = names.into_iter().map(build).collect();
+        Fleet::new(clusters, findings)
+    }
+}
+
+fn named_clusters(annotation: &Node<'_>) -> Result<BTreeSet<Name>, Fault> {
+    let names = annotation.text().unwrap_or_default().split(',').map(str::trim);
+    let names = names.filter(|name| !name.is_empty()).map(|name| {
+        ClusterName::try_from(name.to_owned()).map(|name| name.0).map_err(serde::de::Error::custom)
+    });
+    let names = names.collect::<Result<BTreeSet<_>, Fault>>()?;
+    if names.is_empty() {
+        let fault = Fault::new(format!("annotation `{CLUSTERS}` names no cluster"));
+        return Err(fault.help("write the names as text, between commas: \"east,west\""));
+    }
+    Ok(names)
+}
+
+/// Adds a copy of an object to a layer, and reports a different one that it replaces.
+fn insert(layer: &mut Layer, copy: (Object, u64)) -> Option<Finding> {
+    let mut slot = match layer.entry(copy.0.head().id.clone()) {
+        Entry::Occupied(slot) => slot,
+        Entry::Vacant(slot) => {
+            slot.insert(copy);
+            return None;
+        }
+    };
+    let (earlier, earlier_hash) = slot.insert(copy);
+    let (winner, winner_hash) = slot.get();
+    (earlier_hash != *winner_hash).then(|| {
+        let message = format!("{} is given twice, and this copy wins", winner.head().id);
+        Finding::on(winner.head(), Code::DuplicateObject, message)
+            .with_related(earlier.head().place(), "this copy is ignored")
+    })
+}
+
+fn undeclared(cluster: &Cluster, named_at: Place) -> Option<Finding> {
+    let rules = cluster.rules();
+    let mesh = rules.mesh.as_ref().filter(|_| rules.is_undeclared())?;
+    let declared = listed(mesh.spec.clusters.iter().map(|cluster| &cluster.name.0));
+    let message = format!("the ExportMesh does not declare the cluster {}", quoted(&cluster.name));
+    let finding = Finding::new(Code::UnknownCluster, named_at, message)
+        .with_related(mesh.head.place_of(mesh.clusters_span), format!("it declares {declared}"))
+        .with_help("its labels are unknown, so it gets every guardrail that selects by them");
+    Some(finding.in_cluster(&cluster.name))
+}

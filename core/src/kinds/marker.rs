@@ -1,0 +1,100 @@
+//! The label and the annotation by which a Service or a Namespace speaks for itself.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use crate::finding::{Code, Finding};
+use crate::labels::{self, Labels};
+use crate::name::is_dns_label;
+use crate::object::{Head, Written};
+use crate::rule::{Audience, Mode};
+use crate::syntax::{Fault, Node};
+use crate::text::{listed, quoted};
+
+/// Istio's annotation for the namespaces that see a Service.
+pub(crate) const EXPORT_TO: &str = "networking.istio.io/exportTo";
+
+const MODES: [(&str, Mode); 7] = [
+    ("auto", Mode::Auto),
+    ("manual", Mode::Manual),
+    ("never", Mode::Never),
+    ("true", Mode::Auto),
+    ("false", Mode::Never),
+    ("enabled", Mode::Auto),
+    ("disabled", Mode::Never),
+];
+
+/// The part of an object's `metadata` that markers and selectors read.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Metadata {
+    pub labels: Labels,
+    pub annotations: Labels,
+    pub creation_timestamp: Option<Box<str>>,
+    pub owner_references: Vec<Owner>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Owner {
+    pub kind: String,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Markers {
+    pub export: Option<Written<Mode>>,
+    pub export_to: Option<Written<Arc<Audience>>>,
+    /// Mistakes in them. Each marker still has the value that is safe, or that Istio acts on.
+    pub findings: Vec<Finding>,
+}
+
+impl Markers {
+    pub(super) fn read(head: &Head, metadata: &Metadata, node: &Node<'_>) -> Self {
+        let mut findings = Vec::new();
+        let export = metadata.labels.get(labels::EXPORT).map(|text| {
+            let span = node.span_of(&["metadata", "labels", labels::EXPORT]);
+            let mode = MODES.iter().find(|(word, _)| word.eq_ignore_ascii_case(text));
+            if mode.is_none() {
+                let fault = Fault::unknown("value", text, &MODES.map(|(word, _)| word)).at(span);
+                let label = labels::EXPORT;
+                let message = format!("label `{label}` has the {fault}, which counts as `never`");
+                findings.push(Finding::on(head, Code::InvalidMarker, message).detailed_by(&fault));
+            }
+            Written { value: mode.map_or(Mode::Never, |(_, mode)| *mode), span }
+        });
+        let annotation = metadata.annotations.get(EXPORT_TO).filter(|text| !text.is_empty());
+        let export_to = annotation.map(|text| {
+            let span = node.span_of(&["metadata", "annotations", EXPORT_TO]);
+            let entries: Vec<_> =
+                text.split(',').map(str::trim).filter(|e| !e.is_empty()).collect();
+            findings.extend(mistake_in(&entries).map(|fault| {
+                let message = format!("annotation `{EXPORT_TO}` is {}, {fault}", quoted(text));
+                Finding::on(head, Code::InvalidExportTo, message).detailed_by(&fault.at(span))
+            }));
+            Written { value: Audience::as_istio_reads(&entries).into(), span }
+        });
+        Self { export, export_to, findings }
+    }
+}
+
+/// Istio does not validate the annotation, so these go unnoticed there.
+fn mistake_in(entries: &[&str]) -> Option<Fault> {
+    let is_junk = |entry: &&&str| !matches!(**entry, "*" | "." | "~") && !is_dns_label(entry);
+    let junk: Vec<_> = entries.iter().filter(is_junk).collect();
+    if entries.is_empty() {
+        let fault = Fault::new("which hides the Service from every namespace");
+        Some(fault.help("write `~` to mean that, or remove the annotation"))
+    } else if !junk.is_empty() {
+        let fault = Fault::new(format!("in which {} can reach no namespace", listed(junk)));
+        Some(fault.help(
+            "Istio takes `*`, `.`, `~` and lower-case names between commas; \
+             for globs, use a ServiceExportPolicy",
+        ))
+    } else if entries.contains(&"~") && entries.iter().any(|entry| *entry != "~") {
+        let fault = Fault::new("in which `~` stands beside another entry");
+        Some(fault.help("`~` means no namespace: write it alone, or remove it"))
+    } else {
+        None
+    }
+}

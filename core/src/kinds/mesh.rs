@@ -1,0 +1,206 @@
+//! ExportMesh: the clusters, and the settings that hold for all of them.
+
+use std::collections::BTreeSet;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::de::value::StrDeserializer;
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+use crate::labels::Labels;
+use crate::manifest::{SERVICE_EXPORT_GROUPS, read_spec};
+use crate::name::{ClusterName, DomainName, Name, NamespaceName, TrustDomain, is_dns_label};
+use crate::object::Head;
+use crate::rule::{AddressBook, Network};
+use crate::syntax::{Fault, Node, Span};
+use crate::text::{alternatives, display_variant_names, quoted};
+
+/// The system that acts on export decisions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub enum Profile {
+    /// The Multi-Cluster Services API: a Service leaves when it has a ServiceExport.
+    #[serde(rename = "MCS")]
+    Mcs,
+    /// Istio with sidecars: every Service leaves unless it is cluster-local.
+    Istio,
+    /// Istio's ambient mode: a Service leaves when it is in the global scope.
+    IstioAmbient,
+}
+
+display_variant_names!(Profile);
+
+impl FromStr for Profile {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Self::deserialize(StrDeserializer::<Fault>::new(text))
+            .map_err(|_| Error::new("expected `MCS`, `Istio` or `IstioAmbient`"))
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Mesh {
+    pub head: Head,
+    pub spec: MeshSpec,
+    pub config_span: Span,
+    pub clusters_span: Span,
+}
+
+impl Mesh {
+    pub(crate) fn read(head: Head, node: &Node<'_>) -> Result<Self, Vec<Fault>> {
+        let spec = read_spec::<MeshSpec>(node);
+        let mut faults = spec.as_ref().err().cloned().unwrap_or_default();
+        if &**head.name() != "default" {
+            faults.push(Fault::new("its name must be `default`").at(head.span));
+        }
+        let mut names = BTreeSet::new();
+        for cluster in node.get(&["spec", "clusters"]).map_or(&[][..], Node::elements) {
+            let name = cluster.get(&["name"]).and_then(Node::text);
+            if let Some(again) = name.filter(|name| !names.insert(*name)) {
+                let fault = Fault::new(format!("cluster {} is declared twice", quoted(again)));
+                faults.push(fault.at(cluster.span_of(&["name"])));
+            }
+        }
+        let span = |key| node.span_of(&["spec", key]);
+        let spec = spec.ok().filter(|_| faults.is_empty()).ok_or(faults)?;
+        Ok(Self { head, spec, config_span: span("meshConfig"), clusters_span: span("clusters") })
+    }
+}
+
+/// Declares the clusters, and the settings that hold for all of them. Its name must be `default`.
+#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct MeshSpec {
+    /// The system that acts on decisions. Without it: `IstioAmbient` if the MeshConfig has
+    /// `serviceScopeConfigs`, `Istio` if there is a MeshConfig, else `MCS`.
+    pub profile: Option<Profile>,
+    /// The namespace whose policies cover the mesh. Without it: the MeshConfig's, else
+    /// `istio-system`.
+    pub root_namespace: Option<NamespaceName>,
+    /// The ConfigMap that holds Istio's MeshConfig, as `NAMESPACE/NAME`.
+    pub mesh_config: Option<ConfigMapName>,
+    /// Hands the MeshConfig's `serviceSettings` over to exportgate: decisions ignore the written
+    /// ones.
+    pub manage_service_settings: bool,
+    /// Who may change a label so that an object leaves an enforcing guardrail.
+    pub admins: Option<Admins>,
+    /// The DNS domain of the clusters' Services. The default is `cluster.local`.
+    pub cluster_domain: Option<DomainName>,
+    /// The API version of the ServiceExports that exportgate writes. The default is
+    /// `multicluster.x-k8s.io/v1alpha1`.
+    #[serde(rename = "serviceExportAPIVersion")]
+    pub service_export_api_version: Option<ServiceExportVersion>,
+    /// Set this where the Envoy filter is deployed.
+    pub filter: Option<Filter>,
+    /// Lists of IP addresses and CIDR ranges, which consumers refer to by name.
+    pub named_addresses: AddressBook,
+    /// The clusters of the mesh.
+    pub clusters: Vec<ClusterSpec>,
+}
+
+#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Admins {
+    /// Groups, as the API server authenticates them.
+    pub groups: Vec<String>,
+    /// User names, as the API server authenticates them.
+    pub users: Vec<String>,
+}
+
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Filter {
+    /// Where proxies fetch the filter module.
+    pub url: String,
+}
+
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ClusterSpec {
+    /// The cluster's name, which is unique in the mesh.
+    pub name: ClusterName,
+    /// What a `clusterSelector` matches.
+    #[serde(default)]
+    pub labels: Labels,
+    /// The SPIFFE trust domains of the cluster's workloads.
+    #[serde(default)]
+    pub trust_domains: Vec<TrustDomain>,
+    /// The ranges of its pods' addresses. Give them only on a flat network.
+    #[serde(default)]
+    pub networks: Vec<Network>,
+    /// Its east-west gateway.
+    pub gateway: Option<Gateway>,
+    /// The provider that reads the annotations of its LoadBalancer Services.
+    pub load_balancer_provider: Option<LoadBalancerProvider>,
+}
+
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct Gateway {
+    /// The gateway's namespace, which must see every exported Service. Give it one of its own.
+    pub namespace: Option<NamespaceName>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub(crate) enum LoadBalancerProvider {
+    #[serde(rename = "AWS")]
+    Aws,
+    #[serde(rename = "AWSLoadBalancerController")]
+    AwsLoadBalancerController,
+    #[serde(rename = "GCP")]
+    Gcp,
+    Azure,
+    #[serde(rename = "OCI")]
+    Oci,
+    #[serde(rename = "IBM")]
+    Ibm,
+    OpenStack,
+    Alibaba,
+}
+
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct ConfigMapName {
+    pub namespace: Name,
+    pub name: Name,
+}
+
+impl TryFrom<String> for ConfigMapName {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.split_once('/') {
+            Some((namespace, name))
+                if is_dns_label(namespace) && name.split('.').all(is_dns_label) =>
+            {
+                Ok(Self { namespace: namespace.into(), name: name.into() })
+            }
+            _ => Err(format!("{} names no ConfigMap; write `NAMESPACE/NAME`", quoted(&text))),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct ServiceExportVersion(pub String);
+
+impl TryFrom<String> for ServiceExportVersion {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.split_once('/') {
+            Some((group, version))
+                if SERVICE_EXPORT_GROUPS.contains(&group) && is_dns_label(version) =>
+            {
+                Ok(Self(text))
+            }
+            _ => Err(format!(
+                "{} is no API version of ServiceExport; write `GROUP/VERSION`, with the group {}",
+                quoted(&text),
+                alternatives(SERVICE_EXPORT_GROUPS.iter().copied())
+            )),
+        }
+    }
+}

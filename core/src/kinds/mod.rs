@@ -1,0 +1,22 @@
+//! Our kinds and Kubernetes's, each reduced to the fields that decisions and findings read.
+
+mod guardrail;
+mod marker;
+mod mesh;
+mod namespace;
+mod node;
+mod policy;
+mod service;
+mod service_export;
+mod settings;
+
+pub(crate) use guardrail::{Coverage, Guardrail, GuardrailSpec};
+pub(crate) use marker::{EXPORT_TO, Markers};
+pub use mesh::Profile;
+pub(crate) use mesh::{ClusterSpec, Mesh, MeshSpec};
+pub(crate) use namespace::Namespace;
+pub(crate) use node::ClusterNode;
+pub(crate) use policy::{Policy, PolicySpec};
+pub(crate) use service::{Service, ServiceType};
+pub(crate) use service_export::ServiceExport;
+pub(crate) use settings::Settings;

@@ -1,0 +1,52 @@
+//! Node: the addresses behind a `nodeSelector`.
+
+use std::net::IpAddr;
+
+use serde::Deserialize;
+
+use super::marker::Metadata;
+use crate::labels::Labels;
+use crate::object::Head;
+use crate::rule::Subject;
+use crate::syntax::{self, Fault, Node};
+
+#[derive(Debug)]
+pub(crate) struct ClusterNode {
+    pub head: Head,
+    pub labels: Labels,
+    pub addresses: Vec<IpAddr>,
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    metadata: Metadata,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    addresses: Vec<NodeAddress>,
+}
+
+#[derive(Deserialize)]
+struct NodeAddress {
+    r#type: String,
+    address: String,
+}
+
+impl ClusterNode {
+    pub(crate) fn read(head: Head, node: &Node<'_>) -> Result<Self, Vec<Fault>> {
+        let Manifest { metadata, status } = syntax::read(node)?;
+        let addresses = (status.addresses.iter())
+            .filter(|entry| matches!(entry.r#type.as_str(), "InternalIP" | "ExternalIP"))
+            .filter_map(|entry| Some(entry.address.parse::<IpAddr>().ok()?.to_canonical()))
+            .collect();
+        Ok(Self { head, labels: metadata.labels, addresses })
+    }
+
+    pub(crate) fn subject(&self) -> Subject<'_> {
+        Subject::named(self.head.name(), Some(&self.labels))
+    }
+}

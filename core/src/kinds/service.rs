@@ -1,0 +1,160 @@
+//! Service: the thing that is decided about.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::marker::{EXPORT_TO, Markers, Metadata};
+use crate::labels::{GLOBAL, Labels};
+use crate::object::{Head, Written};
+use crate::rule::{Audience, ServicePort, Subject};
+use crate::syntax::{self, Fault, Node};
+
+/// The annotation that records, as a JSON map, the values that exportgate wrote on a Service.
+pub(crate) const MANAGED: &str = "exportgate.io/managed";
+
+/// Labels that mark a Service as the local stand-in for one that was imported.
+const IMPORT_LABELS: [&str; 2] =
+    ["multicluster.kubernetes.io/service-name", "mirror.linkerd.io/mirrored-service"];
+
+/// Our own output is not input: `labels` and `markers` hold only what the owner wrote, and what
+/// exportgate wrote stands apart, for findings.
+#[derive(Debug)]
+pub(crate) struct Service {
+    pub head: Head,
+    pub labels: Labels,
+    pub markers: Markers,
+    /// The annotation `networking.istio.io/exportTo`, if it is managed.
+    pub managed_export_to: Option<Written<Arc<Audience>>>,
+    /// The label `istio.io/global`, managed or not.
+    pub global: Option<Written<Box<str>>>,
+    /// Whether it is itself an import.
+    pub is_derived: bool,
+    pub r#type: ServiceType,
+    pub is_headless: bool,
+    pub ports: Arc<[ServicePort]>,
+    pub properties: Properties,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub(crate) enum ServiceType {
+    #[default]
+    #[serde(alias = "")]
+    ClusterIP,
+    NodePort,
+    LoadBalancer,
+    ExternalName,
+}
+
+/// What MCS compares between copies, beside ports and headlessness. Only values that differ from
+/// the API server's defaults are kept, so that a manifest equals its own dump.
+pub(crate) type Properties = Box<[(&'static str, String)]>;
+
+impl Service {
+    pub(crate) fn read(head: Head, node: &Node<'_>) -> Result<Self, Vec<Fault>> {
+        let Manifest { metadata, spec } = syntax::read(node)?;
+        let mut markers = Markers::read(&head, &metadata, node);
+        let Metadata { mut labels, annotations, owner_references, .. } = metadata;
+
+        let record = annotations.get(MANAGED).and_then(|json| serde_json::from_str(json).ok());
+        let record: BTreeMap<String, String> = record.unwrap_or_default();
+        let is_managed =
+            |key, value: Option<&str>| record.get(key).is_some_and(|v| Some(&**v) == value);
+        let global = labels.get(GLOBAL).map(|value| Written {
+            value: value.into(),
+            span: node.span_of(&["metadata", "labels", GLOBAL]),
+        });
+        if is_managed(GLOBAL, labels.get(GLOBAL)) {
+            labels = labels.iter().filter(|(key, _)| *key != GLOBAL).collect();
+        }
+        let managed_export_to =
+            markers.export_to.take_if(|_| is_managed(EXPORT_TO, annotations.get(EXPORT_TO)));
+
+        Ok(Self {
+            is_derived: IMPORT_LABELS.iter().any(|key| labels.get(key).is_some())
+                || owner_references.iter().any(|owner| owner.kind == "ServiceImport"),
+            is_headless: spec.cluster_ip.iter().chain(&spec.cluster_ips).any(|ip| ip == "None"),
+            properties: spec.properties(),
+            r#type: spec.r#type,
+            ports: spec.ports.into(),
+            head,
+            labels,
+            markers,
+            managed_export_to,
+            global,
+        })
+    }
+
+    pub(crate) fn subject(&self) -> Subject<'_> {
+        Subject::named(self.head.name(), Some(&self.labels))
+    }
+
+    /// The annotation that Istio acts on, whoever wrote it.
+    pub(crate) fn annotation(&self) -> Option<&Written<Arc<Audience>>> {
+        self.markers.export_to.as_ref().or(self.managed_export_to.as_ref())
+    }
+
+    /// The labels that Istio acts on, whoever wrote them.
+    pub(crate) fn labels_as_written(&self) -> Cow<'_, Labels> {
+        match &self.global {
+            Some(global) if self.labels.get(GLOBAL).is_none() => {
+                Cow::Owned(self.labels.iter().chain([(GLOBAL, &*global.value)]).collect())
+            }
+            _ => Cow::Borrowed(&self.labels),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    metadata: Metadata,
+    #[serde(default)]
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    r#type: ServiceType,
+    #[serde(rename = "clusterIP")]
+    cluster_ip: Option<String>,
+    #[serde(rename = "clusterIPs")]
+    cluster_ips: Vec<String>,
+    ports: Vec<ServicePort>,
+    session_affinity: String,
+    session_affinity_config: AffinityConfig,
+    internal_traffic_policy: String,
+    traffic_distribution: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AffinityConfig {
+    #[serde(rename = "clientIP")]
+    client_ip: ClientIpConfig,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClientIpConfig {
+    timeout_seconds: Option<i32>,
+}
+
+impl Spec {
+    fn properties(&self) -> Properties {
+        let timeout = self.session_affinity_config.client_ip.timeout_seconds;
+        let timeout = timeout.map(|seconds| seconds.to_string()).unwrap_or_default();
+        [
+            ("sessionAffinity", &self.session_affinity, "None"),
+            ("sessionAffinityConfig", &timeout, "10800"),
+            ("internalTrafficPolicy", &self.internal_traffic_policy, "Cluster"),
+            ("trafficDistribution", &self.traffic_distribution, ""),
+        ]
+        .into_iter()
+        .filter(|(_, value, default)| !value.is_empty() && value != default)
+        .map(|(name, value, _)| (name, value.clone()))
+        .collect()
+    }
+}

@@ -1,0 +1,57 @@
+//! ServiceExport: an owner's request to export the Service of the same name.
+
+use serde::Deserialize;
+
+use super::marker::Metadata;
+use super::service::Properties;
+use crate::labels::Labels;
+use crate::object::Head;
+use crate::syntax::{self, Fault, Node};
+use crate::text::joined;
+
+/// The label, and its value, on the ServiceExports that exportgate writes.
+pub(crate) const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "exportgate");
+
+#[derive(Debug)]
+pub(crate) struct ServiceExport {
+    pub head: Head,
+    /// Our own output, and so no request.
+    pub is_managed: bool,
+    /// As the API server writes it, so that the order of the text is the order in time.
+    pub created: Option<Box<str>>,
+    pub properties: Properties,
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    metadata: Metadata,
+    #[serde(default)]
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    exported_labels: Labels,
+    exported_annotations: Labels,
+}
+
+impl ServiceExport {
+    pub(crate) fn read(head: Head, node: &Node<'_>) -> Result<Self, Vec<Fault>> {
+        let Manifest { metadata, spec } = syntax::read(node)?;
+        let properties = [
+            ("exportedLabels", spec.exported_labels),
+            ("exportedAnnotations", spec.exported_annotations),
+        ]
+        .into_iter()
+        .map(|(name, pairs)| (name, joined(pairs.iter().map(|(k, v)| format!("{k}={v}")), ",")))
+        .filter(|(_, value)| !value.is_empty())
+        .collect();
+        Ok(Self {
+            head,
+            is_managed: metadata.labels.get(MANAGED_BY.0) == Some(MANAGED_BY.1),
+            created: metadata.creation_timestamp,
+            properties,
+        })
+    }
+}

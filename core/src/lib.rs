@@ -1,0 +1,76 @@
+//! Decides which Kubernetes Services leave a cluster, which namespaces see them, and who may call
+//! them, and says why.
+//!
+//! This crate has no I/O, clock or threads, so it gives the same answers natively and in
+//! WebAssembly. Data flows one way:
+//!
+//! ```text
+//! text → objects → cluster index → resolution → decision | explanation | verdict | findings
+//! ```
+//!
+//! ```
+//! use exportgate_core::{Fleet, Options, Selection, Source};
+//!
+//! let manifests = Source::new("shop.yaml", r#"
+//! apiVersion: exportgate.io/v1alpha1
+//! kind: ServiceExportPolicy
+//! metadata: {name: default, namespace: shop}
+//! spec: {export: Auto, exportTo: [".", web]}
+//! ---
+//! apiVersion: v1
+//! kind: Service
+//! metadata: {name: cart, namespace: shop}
+//! "#);
+//! let fleet = Fleet::read([&manifests], Options::default())?;
+//! let cart = &fleet.decide(&Selection::default())?.services[0];
+//! assert!(cart.exported);
+//! assert_eq!(cart.export_to.join(","), "shop,web");
+//! # Ok::<(), exportgate_core::Error>(())
+//! ```
+
+pub mod api;
+mod check;
+mod cluster;
+mod crd;
+mod decision;
+mod directory;
+mod error;
+mod explain;
+mod export_test;
+mod finding;
+mod fleet;
+mod gate;
+mod input;
+mod istio;
+mod kinds;
+mod labels;
+mod limit;
+mod manifest;
+mod name;
+mod object;
+mod reach;
+mod resolve;
+mod rule;
+mod rules;
+mod source;
+mod syntax;
+mod target;
+mod text;
+
+pub use crd::crds;
+pub use decision::{ClusterSettings, DecidedBy, Decision, Decisions, Origin, Selection};
+pub use error::Error;
+pub use explain::{Cut, Effect, Explanation, FieldChain, Step};
+pub use export_test::{ExportTest, TestReport};
+pub use finding::{Code, Finding, Related, Severity};
+pub use fleet::Fleet;
+pub use gate::ReachReason;
+pub use input::{Input, Options};
+pub use kinds::Profile;
+pub use limit::Field;
+pub use reach::{Reach, Verdict};
+pub use resolve::{ExportReason, Level};
+pub use rule::{Mode, Port};
+pub use source::{Place, Source};
+pub use target::{Caller, ServiceName};
+pub use text::printable;

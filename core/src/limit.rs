@@ -1,0 +1,83 @@
+//! What a guardrail takes away from what a Service inherited.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::directory::Directory;
+use crate::kinds::Guardrail;
+use crate::name::Name;
+use crate::resolve::Resolution;
+use crate::source::Place;
+use crate::text::listed;
+
+/// One of the three things that are decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Field {
+    /// May the Service's endpoints leave the cluster?
+    Export,
+    /// Which namespaces see it?
+    ExportTo,
+    /// Which callers may use it?
+    Consumers,
+}
+
+crate::text::display_variant_names!(Field);
+
+/// One of a guardrail's limits, held against one Service.
+#[derive(Debug)]
+pub(crate) struct Limit {
+    pub field: Field,
+    pub place: Place,
+    /// None where the inherited value is within the limit.
+    pub loss: Option<Loss>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Loss {
+    Mode(crate::Mode, crate::Mode),
+    /// The namespaces that no longer see the Service, or `*` for all that the limit leaves out.
+    Namespaces(Vec<Name>),
+    Callers,
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Mode(from, to) => write!(f, "`{from}` down to `{to}`"),
+            Self::Namespaces(names) if names.iter().any(|name| &**name == "*") => {
+                f.write_str("every other namespace")
+            }
+            Self::Namespaces(names) => f.write_str(&listed(names)),
+            Self::Callers => f.write_str("every other caller"),
+        }
+    }
+}
+
+impl<'a> Resolution<'a> {
+    /// Each limit that `guardrail` has, whether it enforces or not.
+    pub(crate) fn limits(
+        &self,
+        guardrail: &'a Guardrail,
+        directory: &Directory<'a>,
+    ) -> impl Iterator<Item = Limit> + use<> {
+        let limit = |field, span, loss| Limit { field, place: guardrail.head.place_of(span), loss };
+        let export = guardrail.limits.export.as_ref().map(|most| {
+            let inherited = self.export.winner().value;
+            let loss = (most.value < inherited).then_some(Loss::Mode(inherited, most.value));
+            limit(Field::Export, most.span, loss)
+        });
+        let export_to = guardrail.limits.export_to.as_ref().map(|most| {
+            let home = self.service.head.namespace();
+            let lost = directory.beyond(self.export_to.winner().value, &most.value, home);
+            limit(Field::ExportTo, most.span, (!lost.is_empty()).then_some(Loss::Namespaces(lost)))
+        });
+        let consumers = guardrail.limits.consumers.as_ref().map(|most| {
+            let narrows = !self.consumers.winner().value.is_within(&most.value);
+            limit(Field::Consumers, most.span, narrows.then_some(Loss::Callers))
+        });
+        [export, export_to, consumers].into_iter().flatten()
+    }
+}

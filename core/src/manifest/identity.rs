@@ -1,0 +1,50 @@
+//! Reads a manifest's name and namespace.
+
+use serde::Deserialize;
+
+use crate::finding::{Code, Finding};
+use crate::istio::ISTIO_NAMESPACE;
+use crate::name::{Name, NamespaceName};
+use crate::object::{Head, Kind, ObjectId};
+use crate::source::Place;
+use crate::syntax::{self, Fault, Node};
+
+pub(super) fn read(
+    node: &Node<'_>,
+    kind: Kind,
+    group: &'static str,
+    file: &Name,
+    default_namespace: &Name,
+) -> Result<Head, Box<Finding>> {
+    let field = |key: &str| {
+        let span = node.span_of(&["metadata", key]);
+        let invalid = |fault: Fault| {
+            let fault = fault.at(span).within(key).within("metadata");
+            let message = format!("a {kind} is invalid: {fault}");
+            let finding = Finding::new(Code::InvalidObject, Place::new(file, span), message);
+            Box::new(Finding { kind: Some(kind.to_string().into()), ..finding.detailed_by(&fault) })
+        };
+        let text = node.get(&["metadata", key]).map(String::deserialize).transpose();
+        match text.map_err(invalid)?.filter(|text| !text.is_empty()) {
+            Some(text) if text.contains("{{") => {
+                Err(Box::new(Finding::unreadable(file, &syntax::unrendered_template().at(span))))
+            }
+            // A namespace's name may end up in a list that Istio reads, where `*` means everyone.
+            Some(text) if key == "namespace" || kind == Kind::Namespace => {
+                let name = NamespaceName::try_from(text).map_err(serde::de::Error::custom);
+                name.map(|name| name.0).map_err(invalid)
+            }
+            Some(text) => Ok(Name::from(text)),
+            // `istioctl` needs neither of an IstioOperator, and installs into Istio's namespace.
+            None if kind == Kind::IstioOperator => {
+                Ok(if key == "name" { "istio" } else { ISTIO_NAMESPACE }.into())
+            }
+            None if key == "namespace" => Ok(default_namespace.clone()),
+            None => Err(invalid(Fault::new("there is no name"))),
+        }
+    };
+    let name = field("name")?;
+    let namespace = kind.is_namespaced().then(|| field("namespace")).transpose()?;
+    let id = ObjectId { kind, group, namespace, name };
+    Ok(Head { id, file: file.clone(), span: node.span_of(&["metadata", "name"]) })
+}

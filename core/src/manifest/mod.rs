@@ -1,0 +1,178 @@
+//! Trees to objects: finds the manifests in a source, and reads those of the kinds that we know.
+
+mod identity;
+mod recognize;
+mod strict;
+
+use std::sync::Arc;
+
+pub(crate) use recognize::{GROUP, SERVICE_EXPORT_GROUPS, VERSION};
+pub(crate) use strict::{MAX_ENTRIES, read_spec};
+
+use crate::finding::{Code, Finding};
+use crate::istio::{MeshConfigSource, Networking};
+use crate::kinds::{ClusterNode, Guardrail, Mesh, Namespace, Policy, Service, ServiceExport};
+use crate::name::Name;
+use crate::object::{Head, Invalid, Kind, Object};
+use crate::source::{Place, Source};
+use crate::syntax::{self, Fault, Node, Sink, Value};
+use recognize::Recognized;
+
+/// A manifest of a kind that we read.
+pub(crate) struct Manifest<'n, 'a> {
+    pub head: Head,
+    pub node: &'n Node<'a>,
+}
+
+/// What [`scan`] comes across.
+pub(crate) enum Found<'n, 'a> {
+    Manifest(Manifest<'n, 'a>),
+    /// Text that cannot be parsed, or a manifest that is too broken to have an identity.
+    Fault(Box<Finding>),
+}
+
+/// Shows `visit` each manifest of `source` that is of a kind that we read, lists unpacked.
+pub(crate) fn scan<'a>(
+    source: &'a Source,
+    default_namespace: &Name,
+    visit: impl FnMut(Found<'_, 'a>),
+) {
+    syntax::parse(&source.text, &mut Scanner { file: &source.name, default_namespace, visit });
+}
+
+struct Scanner<'s, F> {
+    file: &'s Name,
+    default_namespace: &'s Name,
+    visit: F,
+}
+
+/// A manifest's `apiVersion` and `kind`.
+#[derive(Clone, Copy, Default)]
+struct TypeMeta<'n> {
+    api_version: Option<&'n str>,
+    kind: Option<&'n str>,
+}
+
+impl<'n> TypeMeta<'n> {
+    fn of(node: &'n Node<'_>) -> Self {
+        let text = |key| node.get(&[key]).and_then(Node::text).filter(|text| !text.is_empty());
+        Self { api_version: text("apiVersion"), kind: text("kind") }
+    }
+}
+
+impl<'a, F: FnMut(Found<'_, 'a>)> Scanner<'_, F> {
+    /// The items of a `ServiceList` have no type of their own, so they take `implied`.
+    fn manifest(&mut self, node: &Node<'a>, implied: TypeMeta<'_>) {
+        let own = TypeMeta::of(node);
+        let meta = TypeMeta {
+            api_version: own.api_version.or(implied.api_version),
+            kind: own.kind.or(implied.kind),
+        };
+        if let Some(fault) = missing_separator(node) {
+            return self.unreadable(fault);
+        }
+        if let Some(item_kind) = meta.kind.and_then(|kind| kind.strip_suffix("List")) {
+            return self
+                .list(node, TypeMeta { kind: Some(item_kind).filter(|k| !k.is_empty()), ..meta });
+        }
+        let found = match recognize::recognize(meta, node) {
+            Recognized::Other => return,
+            Recognized::Mistaken(fault) => {
+                let place = Place::new(self.file, node.span);
+                let finding = Finding::new(Code::InvalidObject, place, fault.to_string());
+                let name = node.get(&["metadata", "name"]).and_then(Node::text).map(Name::from);
+                let finding = Finding { kind: meta.kind.map(Name::from), name, ..finding };
+                Found::Fault(Box::new(finding.detailed_by(&fault)))
+            }
+            Recognized::Known(kind, group) => {
+                match identity::read(node, kind, group, self.file, self.default_namespace) {
+                    Ok(head) => Found::Manifest(Manifest { head, node }),
+                    Err(finding) => Found::Fault(finding),
+                }
+            }
+        };
+        (self.visit)(found);
+    }
+
+    fn list(&mut self, list: &Node<'a>, implied: TypeMeta<'_>) {
+        let Some(items) = list.get(&["items"]) else { return };
+        if !matches!(items.value, Value::List(_)) {
+            self.unreadable(Fault::new("`items` is not a list").at(list.span_of(&["items"])));
+        }
+        for item in items.elements() {
+            self.manifest(item, implied);
+        }
+    }
+}
+
+impl<'a, F: FnMut(Found<'_, 'a>)> Sink<'a> for Scanner<'_, F> {
+    fn document(&mut self, document: Node<'a>) {
+        // A bare list of manifests is what `jq .items` prints.
+        for node in document.elements().iter().chain([&document]) {
+            self.manifest(node, TypeMeta::default());
+        }
+    }
+
+    fn item(&mut self, item: Node<'a>) -> Option<Node<'a>> {
+        let TypeMeta { api_version: Some(_), kind: Some(_) } = TypeMeta::of(&item) else {
+            return Some(item);
+        };
+        self.manifest(&item, TypeMeta::default());
+        None
+    }
+
+    fn unreadable(&mut self, fault: Fault) {
+        (self.visit)(Found::Fault(Box::new(Finding::unreadable(self.file, &fault))));
+    }
+}
+
+/// Two manifests without a `---` between them parse as one, in which the first is lost.
+fn missing_separator(node: &Node<'_>) -> Option<Fault> {
+    let second = |key: &str| node.entries().iter().filter(|entry| entry.key == key).nth(1);
+    let first_of_second = [second("metadata"), second("apiVersion"), second("kind")]
+        .into_iter()
+        .flatten()
+        .min_by_key(|entry| entry.key_span.line)
+        .filter(|_| second("metadata").is_some() && node.entry(&["kind"]).is_some())?;
+    let fault = Fault::new("two manifests run together").help("put a line `---` between them");
+    Some(fault.at(first_of_second.span()))
+}
+
+impl Manifest<'_, '_> {
+    /// Checks the manifest. None if it turns out to be of no concern to decisions.
+    pub(crate) fn to_object(&self) -> Option<Object> {
+        let (head, node) = (self.head.clone(), self.node);
+        let read = match head.id.kind {
+            Kind::ExportTest => return None,
+            Kind::ExportMesh => Mesh::read(head, node).map(Arc::new).map(Object::Mesh),
+            Kind::ExportGuardrail => {
+                Guardrail::read(head, node).map(Arc::new).map(Object::Guardrail)
+            }
+            Kind::ServiceExportPolicy => Policy::read(head, node).map(Arc::new).map(Object::Policy),
+            Kind::Namespace => Namespace::read(head, node).map(Arc::new).map(Object::Namespace),
+            Kind::Node => ClusterNode::read(head, node).map(Arc::new).map(Object::Node),
+            Kind::Service => Service::read(head, node).map(Arc::new).map(Object::Service),
+            Kind::ServiceExport => {
+                ServiceExport::read(head, node).map(Arc::new).map(Object::Export)
+            }
+            Kind::ServiceEntry | Kind::VirtualService | Kind::DestinationRule => {
+                Networking::read(head, node).map(Arc::new).map(Object::Networking)
+            }
+            Kind::ConfigMap | Kind::IstioOperator => {
+                Ok(Object::MeshConfig(Arc::new(MeshConfigSource::read(head, node))))
+            }
+        };
+        Some(read.unwrap_or_else(|faults| self.invalid(&faults)))
+    }
+
+    pub(crate) fn invalid(&self, faults: &[Fault]) -> Object {
+        Object::Invalid(Arc::new(Invalid::new(&self.head, faults)))
+    }
+}
+
+impl Invalid {
+    pub(crate) fn new(head: &Head, faults: &[Fault]) -> Self {
+        let findings = faults.iter().map(|fault| Finding::invalid(head, fault)).collect();
+        Self { head: head.clone(), findings }
+    }
+}

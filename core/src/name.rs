@@ -1,0 +1,101 @@
+//! Names, and Kubernetes's rules for them.
+
+use std::sync::Arc;
+
+use crate::text::quoted;
+
+/// The name of an object, a namespace, a cluster or a file. Cheap to clone.
+pub(crate) type Name = Arc<str>;
+
+/// RFC 1123, which the names of namespaces and ports follow.
+pub(crate) fn is_dns_label(text: &str) -> bool {
+    is_word(text, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-")
+}
+
+pub(crate) fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_label)
+}
+
+pub(crate) fn is_label_value(text: &str) -> bool {
+    text.is_empty() || is_word(text, |byte| byte.is_ascii_alphanumeric(), b"-_.")
+}
+
+pub(crate) fn is_label_key(text: &str) -> bool {
+    let (prefix, name) = text.split_once('/').map_or((None, text), |(p, name)| (Some(p), name));
+    prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
+}
+
+/// Up to 63 letters, with `punctuation` allowed between the first and the last.
+fn is_word(text: &str, is_letter: impl Fn(u8) -> bool, punctuation: &[u8]) -> bool {
+    text.len() <= 63
+        && text.bytes().next().is_some_and(&is_letter)
+        && text.bytes().next_back().is_some_and(&is_letter)
+        && text.bytes().all(|byte| is_letter(byte) || punctuation.contains(&byte))
+}
+
+/// Defines a string type that can only hold what `$is_valid` accepts.
+macro_rules! checked_name {
+    ($(#[$doc:meta])* $name:ident, $is_valid:expr, $what:literal, $advice:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+        #[serde(try_from = "String")]
+        pub(crate) struct $name(pub Name);
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                if $is_valid(text.as_str()) {
+                    Ok(Self(text.into()))
+                } else {
+                    Err(format!("{} is not {}; {}", quoted(&text), $what, $advice))
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+checked_name!(
+    /// The name of a namespace.
+    NamespaceName,
+    is_dns_label,
+    "a namespace name",
+    "use up to 63 lower-case letters, digits and hyphens"
+);
+checked_name!(
+    /// The name of a service account.
+    AccountName,
+    is_dns_subdomain,
+    "a service account name",
+    "give the exact name, without a namespace or wildcards"
+);
+checked_name!(
+    /// A DNS domain.
+    DomainName,
+    is_dns_subdomain,
+    "a domain name",
+    "use lower-case letters, digits, hyphens and dots, as in `cluster.local`"
+);
+checked_name!(
+    /// A SPIFFE trust domain.
+    TrustDomain,
+    |text: &str| !text.is_empty()
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-' | b'_')),
+    "a trust domain",
+    "give it in lower case and without `spiffe://`, as in `east.example`"
+);
+checked_name!(
+    /// The name of a cluster.
+    ClusterName,
+    |text: &str| !text.is_empty()
+        && !text.contains(|c: char| c.is_whitespace() || c.is_control() || ",*?".contains(c)),
+    "a cluster name",
+    "a name is not empty, and has no spaces, commas or wildcards"
+);

@@ -1,0 +1,24 @@
+//! The vocabulary that policies and guardrails share: whom a rule selects, and what it can set.
+//!
+//! Each type is checked as it is read, so a value that exists is valid.
+
+mod address;
+mod audience;
+mod consumer;
+mod glob;
+mod list;
+mod mode;
+mod port;
+mod scope;
+mod selector;
+
+pub(crate) use address::{AddressBook, Network};
+pub(crate) use audience::{Audience, ExportTo};
+pub(crate) use consumer::{Call, Consumers};
+pub(crate) use glob::Glob;
+pub(crate) use list::NonEmpty;
+pub use mode::Mode;
+pub use port::Port;
+pub(crate) use port::ServicePort;
+pub(crate) use scope::Scope;
+pub(crate) use selector::{LabelSelector, Match, Selector, Subject};

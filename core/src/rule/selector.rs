@@ -1,0 +1,231 @@
+//! Selecting clusters, namespaces, Services and pods by name and by label.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Glob, NonEmpty};
+use crate::labels::{self, Labels};
+use crate::name::{is_label_key, is_label_value};
+use crate::text::{joined, quoted};
+
+/// Whether a selector matches. The order makes `min` "and" and `max` "or".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Match {
+    No,
+    /// It depends on a name or on labels that we do not know. The caller takes the safe side.
+    Unknown,
+    Yes,
+}
+
+impl Match {
+    pub(crate) fn all(matches: impl IntoIterator<Item = Self>) -> Self {
+        let and = |so_far: Self, next| (next != Self::No).then(|| so_far.min(next));
+        matches.into_iter().try_fold(Self::Yes, and).unwrap_or(Self::No)
+    }
+
+    pub(crate) fn any(matches: impl IntoIterator<Item = Self>) -> Self {
+        matches.into_iter().max().unwrap_or(Self::No)
+    }
+
+    fn of(known: Option<bool>) -> Self {
+        known.map_or(Self::Unknown, |matches| if matches { Self::Yes } else { Self::No })
+    }
+}
+
+/// What is known of the thing that a selector is asked about. The default knows nothing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Subject<'a> {
+    pub name: Option<&'a str>,
+    labels: Option<&'a Labels>,
+    is_namespace: bool,
+}
+
+impl<'a> Subject<'a> {
+    pub(crate) fn named(name: &'a str, labels: Option<&'a Labels>) -> Self {
+        Self { name: Some(name), labels, is_namespace: false }
+    }
+
+    pub(crate) fn nameless(labels: Option<&'a Labels>) -> Self {
+        Self { labels, ..Self::default() }
+    }
+
+    pub(crate) fn namespace(name: &'a str, labels: Option<&'a Labels>) -> Self {
+        Self { is_namespace: true, ..Self::named(name, labels) }
+    }
+
+    /// Whether `test` holds for the label's value, which may be absent; none if that is unknown.
+    fn label_is(self, key: &str, test: impl Fn(Option<&str>) -> bool) -> Option<bool> {
+        if self.is_namespace && key == labels::NAMESPACE_NAME {
+            return Some(test(self.name));
+        }
+        self.labels.map(|labels| test(labels.get(key)))
+    }
+}
+
+/// Selects by name and by label. Every part that is given must match.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(try_from = "SelectorSpec", into = "SelectorSpec")]
+pub(crate) struct Selector {
+    names: Option<NonEmpty<Glob>>,
+    requirements: Vec<Requirement>,
+}
+
+impl Selector {
+    /// A selector that requires nothing is the same as no selector.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.names.is_none() && self.requirements.is_empty()
+    }
+
+    pub(crate) fn matches(&self, subject: Subject<'_>) -> Match {
+        let by_name = self.names.iter().map(|globs| {
+            Match::of(subject.name.map(|name| globs.iter().any(|glob| glob.matches(name))))
+        });
+        Match::all(by_name.chain(self.requirements.iter().map(|each| each.matches(subject))))
+    }
+
+    /// Whether it is known to match, which is what it takes to be granted anything.
+    pub(crate) fn selects(&self, subject: Subject<'_>) -> bool {
+        self.matches(subject) == Match::Yes
+    }
+
+    pub(crate) fn names(&self) -> Option<&[Glob]> {
+        self.names.as_deref()
+    }
+
+    /// Each label that a subject must have, with the values that it may take.
+    pub(crate) fn required_labels(&self) -> impl Iterator<Item = (&str, &[String])> {
+        let required = self.requirements.iter().filter(|each| each.operator == Operator::In);
+        required.map(|each| (each.key.as_str(), each.values.as_slice()))
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = self.names.iter().map(|globs| joined(globs.iter(), "|"));
+        let parts = names.chain(self.requirements.iter().map(ToString::to_string));
+        write!(f, "{{{}}}", joined(parts, ", "))
+    }
+}
+
+/// Selects by name and by label. Every part that is given must match.
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+struct SelectorSpec {
+    /// Names, of which one must match. `*` stands for any characters and `?` for one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    names: Option<NonEmpty<Glob>>,
+    /// Labels that must all be there, with these values.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    match_labels: BTreeMap<String, String>,
+    /// Requirements on labels that must all be met.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    match_expressions: Vec<Requirement>,
+}
+
+impl TryFrom<SelectorSpec> for Selector {
+    type Error = String;
+
+    fn try_from(spec: SelectorSpec) -> Result<Self, String> {
+        let SelectorSpec { names, match_labels, match_expressions } = spec;
+        let Self { requirements, .. } = LabelSelector { match_labels, match_expressions }.into();
+        requirements.iter().try_for_each(Requirement::check)?;
+        Ok(Self { names, requirements })
+    }
+}
+
+impl From<Selector> for SelectorSpec {
+    fn from(Selector { names, requirements }: Selector) -> Self {
+        Self { names, match_labels: BTreeMap::new(), match_expressions: requirements }
+    }
+}
+
+/// Kubernetes's own selector, as other projects' objects have it.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct LabelSelector {
+    #[serde(alias = "match_labels")]
+    match_labels: BTreeMap<String, String>,
+    #[serde(alias = "match_expressions")]
+    match_expressions: Vec<Requirement>,
+}
+
+impl From<LabelSelector> for Selector {
+    fn from(selector: LabelSelector) -> Self {
+        let equal = |(key, value)| Requirement { key, operator: Operator::In, values: vec![value] };
+        let labels = selector.match_labels.into_iter().map(equal);
+        Self { names: None, requirements: labels.chain(selector.match_expressions).collect() }
+    }
+}
+
+/// A requirement on one label.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Requirement {
+    /// The label's key.
+    key: String,
+    /// How the label relates to `values`.
+    operator: Operator,
+    /// At least one value for `In` and `NotIn`; none for `Exists` and `DoesNotExist`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+impl Requirement {
+    fn matches(&self, subject: Subject<'_>) -> Match {
+        Match::of(subject.label_is(&self.key, |value| {
+            let listed = || value.is_some_and(|value| self.values.iter().any(|each| each == value));
+            match self.operator {
+                Operator::In => listed(),
+                Operator::NotIn => !listed(),
+                Operator::Exists => value.is_some(),
+                Operator::DoesNotExist => value.is_none(),
+            }
+        }))
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let Self { key, operator, values } = self;
+        if key == labels::GLOBAL {
+            let advice = "exportgate writes that label itself, so select by another";
+            return Err(format!("a selector cannot use the label `{key}`; {advice}"));
+        }
+        if !is_label_key(key) {
+            return Err(format!("{} is not a label key", quoted(key)));
+        }
+        if let Some(value) = values.iter().find(|value| !is_label_value(value)) {
+            let advice = "labels match exactly, and only `names` takes wildcards";
+            return Err(format!("{} is not a label value; {advice}", quoted(value)));
+        }
+        match (matches!(operator, Operator::In | Operator::NotIn), values.is_empty()) {
+            (true, true) => Err(format!("`{operator:?}` on `{key}` needs `values`")),
+            (false, false) => Err(format!("`{operator:?}` on `{key}` takes no `values`")),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Requirement {
+    /// In the syntax of `kubectl --selector`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let key = &self.key;
+        match (self.operator, self.values.as_slice()) {
+            (Operator::In, [value]) => write!(f, "{key}={value}"),
+            (Operator::NotIn, [value]) => write!(f, "{key}!={value}"),
+            (Operator::In, values) => write!(f, "{key} in ({})", values.join(",")),
+            (Operator::NotIn, values) => write!(f, "{key} notin ({})", values.join(",")),
+            (Operator::Exists, _) => write!(f, "has {key}"),
+            (Operator::DoesNotExist, _) => write!(f, "!{key}"),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! One cluster's policies, guardrails and mesh settings, compiled for deciding.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock};
+
+use crate::input::Options;
+use crate::istio::{ISTIO_NAMESPACE, LocalHosts, MeshConfig, MeshConfigSource};
+use crate::kinds::{ClusterSpec, Guardrail, Mesh, MeshSpec, Policy, Profile};
+use crate::name::Name;
+use crate::object::{Invalid, Kind, Object};
+use crate::rule::{Audience, Subject};
+use crate::syntax::Fault;
+use crate::text::listed;
+
+#[derive(Debug)]
+pub(crate) struct Rules {
+    pub cluster: Name,
+    pub mesh: Option<Arc<Mesh>>,
+    pub mesh_config: Option<Arc<MeshConfig>>,
+    pub profile: Profile,
+    /// Why it is that profile, in words.
+    pub profile_reason: &'static str,
+    pub root_namespace: Name,
+    /// The cluster-local hosts as the MeshConfig stands.
+    pub written_hosts: LocalHosts,
+    /// Istio's built-in ones alone, where the written ones are our own output.
+    built_in_hosts: Option<LocalHosts>,
+    /// By name.
+    pub guardrails: Vec<Arc<Guardrail>>,
+    /// By namespace, each in the order of precedence.
+    pub policies: BTreeMap<Name, Vec<Arc<Policy>>>,
+    pub invalid: Vec<Arc<Invalid>>,
+}
+
+impl Rules {
+    /// Compiles `objects`, which come sorted by their identity.
+    pub(crate) fn compile<'a>(
+        cluster: Name,
+        options: &Options,
+        objects: impl Iterator<Item = &'a Object>,
+    ) -> Self {
+        let (mut mesh, mut guardrails, mut policies) = (None, Vec::new(), Vec::new());
+        let (mut candidates, mut invalid) = (Vec::new(), Vec::new());
+        for object in objects {
+            match object {
+                Object::Mesh(object) => mesh = Some(object.clone()),
+                Object::Guardrail(object) => guardrails.push(object.clone()),
+                Object::Policy(object) => policies.push(object),
+                Object::MeshConfig(object) => candidates.push(&**object),
+                Object::Invalid(object) => invalid.push(object.clone()),
+                _ => {}
+            }
+        }
+        let spec = spec_of(mesh.as_deref());
+        let given_root = (options.root_namespace.as_deref().map(Name::from))
+            .or_else(|| spec.root_namespace.as_ref().map(|name| name.0.clone()));
+        let mesh_config = choose_mesh_config(spec, given_root.as_deref(), &candidates)
+            .unwrap_or_else(|fault| {
+                invalid.push(fault);
+                None
+            });
+        let config = mesh_config.as_deref();
+        let root_namespace = given_root
+            .or_else(|| config?.root_namespace.clone())
+            .unwrap_or_else(|| ISTIO_NAMESPACE.into());
+        let (profile, profile_reason) = choose_profile(options, spec, config);
+
+        let domain = spec.cluster_domain.as_ref().map_or("cluster.local", |domain| &domain.0);
+        let discovery_host = config.and_then(|config| config.discovery_host.as_deref());
+        let hosts = |written| LocalHosts::new(written, domain, &root_namespace, discovery_host);
+        Self {
+            written_hosts: hosts(config.map_or(&[], |config| &config.hosts)),
+            built_in_hosts: spec.manage_service_settings.then(|| hosts(&[])),
+            policies: sort_policies(policies, &root_namespace, &mut invalid),
+            cluster,
+            mesh,
+            mesh_config,
+            profile,
+            profile_reason,
+            root_namespace,
+            guardrails,
+            invalid,
+        }
+    }
+
+    /// The ExportMesh's settings, or their defaults.
+    pub(crate) fn spec(&self) -> &MeshSpec {
+        spec_of(self.mesh.as_deref())
+    }
+
+    /// The cluster-local hosts that decisions go by.
+    pub(crate) fn local_hosts(&self) -> &LocalHosts {
+        self.built_in_hosts.as_ref().unwrap_or(&self.written_hosts)
+    }
+
+    pub(crate) fn declared(&self, cluster: &str) -> Option<&ClusterSpec> {
+        self.spec().clusters.iter().find(|declared| *declared.name.0 == *cluster)
+    }
+
+    /// Whether the ExportMesh declares clusters, and this is none of them.
+    pub(crate) fn is_undeclared(&self) -> bool {
+        !self.spec().clusters.is_empty() && self.declared(&self.cluster).is_none()
+    }
+
+    /// What selectors know of a cluster. Unless it is declared, its labels are unknown.
+    pub(crate) fn cluster_named<'a>(&'a self, name: &'a str) -> Subject<'a> {
+        Subject::named(name, self.declared(name).map(|declared| &declared.labels))
+    }
+
+    pub(crate) fn gateway_namespace(&self) -> Option<&Name> {
+        Some(&self.declared(&self.cluster)?.gateway.as_ref()?.namespace.as_ref()?.0)
+    }
+
+    /// What Istio exports an object of `kind` to when the object does not say.
+    pub(crate) fn default_export_to(&self, kind: Kind) -> &Audience {
+        let written = self.mesh_config.as_ref().and_then(|config| config.default_export_to(kind));
+        written.map_or(Audience::everyone(), |written| &written.value)
+    }
+
+    /// The namespaces that hold a rule.
+    pub(crate) fn namespaces(&self) -> impl Iterator<Item = &Name> {
+        let of_mesh_config = self.mesh_config.iter().flat_map(|config| &config.head.id.namespace);
+        self.policies.keys().chain(of_mesh_config)
+    }
+}
+
+fn spec_of(mesh: Option<&Mesh>) -> &MeshSpec {
+    static DEFAULTS: LazyLock<MeshSpec> = LazyLock::new(MeshSpec::default);
+    mesh.map_or(&DEFAULTS, |mesh| &mesh.spec)
+}
+
+fn choose_profile(
+    options: &Options,
+    spec: &MeshSpec,
+    config: Option<&MeshConfig>,
+) -> (Profile, &'static str) {
+    match (options.profile, spec.profile, config) {
+        (Some(profile), ..) => (profile, "it was asked for"),
+        (_, Some(profile), _) => (profile, "the ExportMesh says so"),
+        (.., Some(MeshConfig { global_scopes: Some(_), .. })) => {
+            (Profile::IstioAmbient, "the MeshConfig has `serviceScopeConfigs`")
+        }
+        (.., Some(_)) => (Profile::Istio, "there is a MeshConfig"),
+        (.., None) => (Profile::Mcs, "no ExportMesh names a profile, and there is no MeshConfig"),
+    }
+}
+
+/// Finds the MeshConfig, looking only where no tenant can write.
+fn choose_mesh_config(
+    spec: &MeshSpec,
+    root_namespace: Option<&str>,
+    candidates: &[&MeshConfigSource],
+) -> Result<Option<Arc<MeshConfig>>, Arc<Invalid>> {
+    let namespace = spec.mesh_config.as_ref().map(|named| &*named.namespace);
+    let namespace = namespace.or(root_namespace).unwrap_or(ISTIO_NAMESPACE);
+    let find = |kind: Kind, is_name: &dyn Fn(&str) -> bool| -> Vec<_> {
+        let here = candidates.iter().filter(|source| source.head.namespace() == namespace);
+        here.filter(|source| source.head.id.kind == kind && is_name(source.head.name())).collect()
+    };
+    let choices = match &spec.mesh_config {
+        Some(named) => vec![find(Kind::ConfigMap, &|name| name == &*named.name)],
+        None => vec![
+            find(Kind::ConfigMap, &|name| name == "istio"),
+            find(Kind::ConfigMap, &|name| name.starts_with("istio-")),
+            find(Kind::IstioOperator, &|_| true),
+        ],
+    };
+    match choices.into_iter().find(|found| !found.is_empty()).as_deref() {
+        None | Some([]) => Ok(None),
+        Some([only]) => match &only.config {
+            Ok(config) => Ok(Some(config.clone())),
+            Err(faults) => Err(Invalid::new(&only.head, faults).into()),
+        },
+        Some(several @ [.., last]) => {
+            let names = listed(several.iter().map(|source| source.head.name()));
+            let fault = Fault::new(format!("{names} could each be the MeshConfig"))
+                .help("name a ConfigMap in the ExportMesh's `meshConfig`");
+            Err(Invalid::new(&last.head, &[fault]).into())
+        }
+    }
+}
+
+fn sort_policies(
+    mut policies: Vec<&Arc<Policy>>,
+    root_namespace: &str,
+    invalid: &mut Vec<Arc<Invalid>>,
+) -> BTreeMap<Name, Vec<Arc<Policy>>> {
+    policies.sort_by_key(|policy| (policy.rank(), policy.head.name()));
+    let mut by_namespace = BTreeMap::<Name, Vec<_>>::new();
+    for policy in policies {
+        if policy.scope.namespace.is_empty() || policy.head.namespace() == root_namespace {
+            by_namespace.entry(policy.head.namespace().into()).or_default().push(policy.clone());
+        } else {
+            let fault = Fault::new("only a policy in the root namespace can select namespaces")
+                .help(format!(
+                    "remove `namespaceSelector`, or move the policy to `{root_namespace}`"
+                ))
+                .at(policy.namespace_selector_span);
+            invalid.push(Invalid::new(&policy.head, &[fault]).into());
+        }
+    }
+    by_namespace
+}
