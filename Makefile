@@ -1,0 +1,49 @@
+# `make demo` and `make test` do all set-up. Tools that they install go to ~/.cache/exportgate.
+#
+# Each file in make/ adds one part of the product to these lists.
+MODULES := host/modules/engine.wasm
+LINTS := lint-rust
+TEST_TOOLS :=
+TESTS := test-rust
+BENCHES :=
+
+.DEFAULT_GOAL := build
+.NOTPARALLEL:
+include $(sort $(wildcard make/*.mk))
+
+EXPORTGATE := target/release/exportgate
+.PHONY: build modules demo test lint bench clean FORCE $(LINTS) $(TESTS) $(BENCHES)
+
+build: modules
+	cargo build --locked --release --package exportgate
+
+modules: $(MODULES)
+
+# Cargo knows when a module is stale. An unchanged one keeps its date, which spares the host a build.
+host/modules/%.wasm: FORCE
+	scripts/with-wasm cargo build --locked --profile wasm --target wasm32-unknown-unknown \
+		--package exportgate-$*
+	@built=target/wasm/wasm32-unknown-unknown/wasm/exportgate_$*.wasm; \
+		cmp -s $$built $@ || cp $$built $@
+
+demo: build
+	$(EXPORTGATE) decide -f policies/three-clusters --engine wasm
+	@echo
+	$(EXPORTGATE) explain payments/ledger@us-east -f policies/three-clusters
+
+test: lint $(TESTS)
+
+lint: $(LINTS)
+
+lint-rust:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets --all-features -- --deny warnings
+
+# The feature `e2e` adds the tests that need the modules or outside programs.
+test-rust: modules $(TEST_TOOLS)
+	cargo test --locked --workspace --all-features
+
+bench: $(BENCHES)
+
+clean:
+	rm -rf target host/modules/*.wasm

@@ -1,0 +1,135 @@
+//! From the command line to the core's input: which files, in which clusters.
+
+mod files;
+mod kustomize;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use exportgate_core::api::Request;
+use exportgate_core::{Fleet, Input, Options, Profile, Source};
+
+pub(crate) use files::{Files, Location};
+
+use crate::engine::{Engine, Instance};
+use crate::output::Console;
+
+/// The flags that say what to read.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Input")]
+pub(crate) struct InputArgs {
+    /// A file, a folder, or `-` for standard input; with CLUSTER, its objects are in that one alone
+    #[arg(short = 'f', long = "filename", value_name = "[CLUSTER=]PATH", required = true)]
+    files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    reading: ReadingArgs,
+}
+
+/// The flags that say how to read it.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Input")]
+pub(crate) struct ReadingArgs {
+    /// Leave out the files and folders whose name, or path within their folder, matches
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+
+    /// The namespace of objects that have none [default: default]
+    #[arg(short, long)]
+    namespace: Option<String>,
+
+    /// Override the ExportMesh's profile
+    #[arg(long, value_parser = PossibleValuesParser::new(["MCS", "Istio", "IstioAmbient"])
+        .try_map(|name| name.parse::<Profile>()))]
+    profile: Option<Profile>,
+
+    /// Override the ExportMesh's root namespace
+    #[arg(long, value_name = "NAMESPACE")]
+    root_namespace: Option<String>,
+}
+
+impl InputArgs {
+    pub(crate) fn read(&self, console: &mut Console) -> Result<Manifests> {
+        let locations: Vec<_> =
+            self.files.iter().map(|path| Location::from_argument(path)).collect();
+        self.reading.read(&locations, console)
+    }
+
+    pub(crate) fn fleet(&self, console: &mut Console) -> Result<Fleet> {
+        self.read(console)?.into_fleet(console)
+    }
+}
+
+impl ReadingArgs {
+    pub(crate) fn files(&self) -> Files {
+        Files::excluding(&self.exclude)
+    }
+
+    pub(crate) fn read(&self, locations: &[Location], console: &mut Console) -> Result<Manifests> {
+        let mut files = self.files();
+        console.progress().phase("reading files");
+        for location in locations {
+            files.add(location)?;
+        }
+        console.remember(&files.sources);
+        let mut options = Options::default();
+        options.namespace.clone_from(&self.namespace);
+        options.profile = self.profile;
+        options.root_namespace.clone_from(&self.root_namespace);
+        Ok(Manifests { files, options })
+    }
+}
+
+/// Text that is ready for either engine.
+#[derive(Debug)]
+pub(crate) struct Manifests {
+    files: Files,
+    options: Options,
+}
+
+impl Manifests {
+    /// Adds a source that overrides all others.
+    pub(crate) fn push(&mut self, source: Source) {
+        self.files.sources.push(source);
+    }
+
+    pub(crate) fn into_fleet(self, console: &Console) -> Result<Fleet> {
+        let Files { sources, unbuilt, undecodable, .. } = self.files;
+        let mut input = Input::new(self.options);
+        for (number, source) in sources.iter().enumerate() {
+            console.progress().step("parsing", number, sources.len());
+            if !input.read(source) && !source.text.is_empty() {
+                console.verbose(&format!(
+                    "passed over {}: nothing in it is ours to read",
+                    source.name
+                ));
+            }
+        }
+        for file in &unbuilt {
+            input.note_unbuilt_kustomization(file);
+        }
+        for error in undecodable {
+            input.note_unreadable(error);
+        }
+        console.progress().phase("deciding");
+        Ok(input.finish()?)
+    }
+
+    /// Hands the text to a new instance of the engine module, which does all the rest.
+    pub(crate) fn into_instance(self, engine: &Engine, console: &Console) -> Result<Instance> {
+        if !self.files.undecodable.is_empty() {
+            // No request can carry what is not text. The native reader fails on it, with all faults.
+            return Err(self
+                .into_fleet(console)
+                .err()
+                .unwrap_or_else(|| anyhow::anyhow!("unreadable")));
+        }
+        console.progress().phase("deciding in WebAssembly");
+        let Files { sources, unbuilt, .. } = self.files;
+        let mut instance = engine.instantiate()?;
+        instance.ask::<()>(&Request::Load { sources, options: self.options, unbuilt })?;
+        Ok(instance)
+    }
+}

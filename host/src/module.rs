@@ -1,0 +1,24 @@
+//! The WebAssembly modules that this binary carries.
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum Module {
+    /// The core with no imports, for wasmtime or any other runtime
+    Engine,
+}
+
+impl Module {
+    pub(crate) fn bytes(self) -> Result<&'static [u8]> {
+        let bytes: &[u8] = match self {
+            Self::Engine => include_bytes!(concat!(env!("OUT_DIR"), "/engine.wasm")),
+        };
+        ensure!(
+            !bytes.is_empty(),
+            "this binary was built without its WebAssembly modules; \
+             `make build` in a checkout makes one that has them"
+        );
+        Ok(bytes)
+    }
+}

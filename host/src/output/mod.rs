@@ -1,0 +1,135 @@
+//! Everything that is printed: for people on a terminal, and for programs.
+
+pub(crate) mod annotations;
+mod diagnostic;
+pub(crate) mod explanation;
+mod progress;
+pub(crate) mod style;
+mod table;
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use exportgate_core::{Finding, Source, printable};
+use serde::Serialize;
+
+pub(crate) use diagnostic::Diagnostics;
+use progress::Progress;
+pub(crate) use table::{Cell, Table};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+    Yaml,
+}
+
+/// The process's two output streams, and the sources that messages quote.
+#[derive(Debug)]
+pub(crate) struct Console {
+    is_verbose: bool,
+    progress: Progress,
+    pub diagnostics: Diagnostics,
+}
+
+impl Console {
+    pub(crate) fn new(is_verbose: bool) -> Self {
+        Self { is_verbose, progress: Progress::default(), diagnostics: Diagnostics::default() }
+    }
+
+    pub(crate) fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    pub(crate) fn remember(&mut self, sources: &[Source]) {
+        self.diagnostics.remember(sources);
+    }
+
+    /// Writes to standard output as it is. A reader that stops early, as `head` does, is no error.
+    pub(crate) fn raw(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        self.finish(io::stdout().lock(), write)
+    }
+
+    /// Writes to standard output, with styles only on a terminal and never under `NO_COLOR`.
+    pub(crate) fn text(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        self.finish(anstream::stdout().lock(), write)
+    }
+
+    fn finish(
+        &self,
+        stream: impl Write,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        self.progress.clear();
+        let mut stream = BufWriter::with_capacity(1 << 16, stream);
+        match write(&mut stream).and_then(|()| stream.flush()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => Ok(written?),
+        }
+    }
+
+    /// Prints an answer for programs, or else lets `text` tell it to people.
+    pub(crate) fn answer(
+        &self,
+        format: Format,
+        answer: &impl Serialize,
+        text: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        match format {
+            Format::Text => self.text(text),
+            Format::Json => self.json(answer),
+            Format::Yaml => self.yaml_documents([answer]),
+        }
+    }
+
+    pub(crate) fn json(&self, value: &impl Serialize) -> Result<()> {
+        self.raw(|out| {
+            serde_json::to_writer_pretty(&mut *out, value)?;
+            writeln!(out)
+        })
+    }
+
+    pub(crate) fn yaml_documents(
+        &self,
+        documents: impl IntoIterator<Item = impl Serialize>,
+    ) -> Result<()> {
+        self.raw(|out| {
+            for (index, document) in documents.into_iter().enumerate() {
+                let separator = if index == 0 { "" } else { "---\n" };
+                let yaml = serde_saphyr::to_string(&document).map_err(io::Error::other)?;
+                write!(out, "{separator}{yaml}")?;
+            }
+            Ok(())
+        })
+    }
+
+    /// A remark on standard error, for those who asked for them with `-v`.
+    pub(crate) fn verbose(&self, remark: &str) {
+        if self.is_verbose {
+            self.aside(|out| writeln!(out, "{}", printable(remark)));
+        }
+    }
+
+    /// Tells on standard error why a command could not run.
+    pub(crate) fn error(&self, error: &anyhow::Error) {
+        let refusal = error.downcast_ref::<exportgate_core::Error>();
+        let findings: &[Finding] = refusal.map_or(&[], |refusal| &refusal.findings);
+        let help = refusal.and_then(|refusal| refusal.help.as_deref());
+        self.aside(|out| {
+            self.diagnostics.write_findings(out, findings)?;
+            Diagnostics::write_error(out, &format!("{error:#}"), help)
+        });
+    }
+
+    fn aside(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+        // If standard error is gone, there is nobody left to tell.
+        self.finish(anstream::stderr().lock(), write).unwrap_or_default();
+    }
+}
+
+/// "1 error", "2 errors".
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,32 @@
+//! What the end-to-end tests and the benchmarks share.
+//!
+//! A test that needs the WebAssembly modules or an outside program stands behind the feature `e2e`,
+//! which `make test` turns on once it has provided them.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The root of the checkout.
+pub fn checkout() -> &'static Path {
+    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
+    package.parent().unwrap_or(package)
+}
+
+/// The binary that `EXPORTGATE` names, or else the one that was built along with the caller.
+pub fn binary() -> PathBuf {
+    std::env::var_os("EXPORTGATE").map_or_else(
+        || {
+            let caller = std::env::current_exe().unwrap_or_default();
+            let is_profile = |folder: &&Path| folder.join(".fingerprint").is_dir();
+            caller.ancestors().find(is_profile).unwrap_or(checkout()).join("exportgate")
+        },
+        PathBuf::from,
+    )
+}
+
+/// `exportgate`, to be run in the root of the checkout.
+pub fn exportgate() -> Command {
+    let mut command = Command::new(binary());
+    command.current_dir(checkout());
+    command
+}
