@@ -3,6 +3,9 @@
 //! A test that needs the WebAssembly modules or an outside program stands behind the feature `e2e`,
 //! which `make test` turns on once it has provided them.
 
+pub mod daemon;
+pub mod kubernetes;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
