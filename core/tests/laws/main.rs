@@ -1,0 +1,9 @@
+//! The laws of `docs/policies.md`, as properties of random meshes.
+//!
+//! The law of portability needs the WebAssembly modules, so it is tested in `tests/`.
+
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers of tests may panic")]
+
+mod decisions;
+mod mesh;
+mod naive;
