@@ -37,6 +37,14 @@ pub enum Request {
     /// Runs the ExportTests in a source against the session's input. Answers `{"tests": […]}`,
     /// with a [`TestReport`](crate::TestReport) for each.
     Test(Source),
+    /// Answers `{"from": …, "to": …, "cells": […]}`: for each calling namespace and each serving
+    /// one, by cluster, how many Services are open to it, open on conditions, and closed.
+    Matrix(crate::MatrixWindow),
+    /// Answers `{"services": […]}`, with each Service that a cell of the matrix counts, and why.
+    MatrixCell(crate::MatrixCell),
+    /// Answers `{"files": […]}`: the role and the cluster of each path within a folder, in the
+    /// order in which they are read. Needs no input.
+    Locate(Vec<String>),
 }
 
 /// The state between requests.
@@ -53,6 +61,7 @@ enum Keyed<T> {
     Services(T),
     Findings(T),
     Tests(T),
+    Files(T),
 }
 
 impl Session {
@@ -61,7 +70,7 @@ impl Session {
         let request = serde_json::from_slice(request)
             .map_err(|cause| Error::new(format!("the request is invalid: {cause}")));
         let response = request.and_then(|request| self.answer(request));
-        response.or_else(|error| encode(&Keyed::Error(error))).unwrap_or_default()
+        respond(response)
     }
 
     fn answer(&mut self, request: Request) -> Result<Vec<u8>, Error> {
@@ -81,6 +90,9 @@ impl Session {
             Request::Decide(selection) => ok(self.fleet()?.decide(&selection)?),
             Request::Explain(service) => ok(Keyed::Services(self.fleet()?.explain(&service)?)),
             Request::Reach(call) => ok(self.fleet()?.reach(&call)?),
+            Request::Matrix(window) => ok(self.fleet()?.matrix(&window)?),
+            Request::MatrixCell(cell) => ok(Keyed::Services(self.fleet()?.matrix_cell(&cell)?)),
+            Request::Locate(paths) => ok(Keyed::Files(crate::layout::locate(&paths))),
             Request::Check {} => ok(Keyed::Findings(self.fleet()?.check())),
             Request::Test(source) => {
                 let fleet = self.fleet()?;
@@ -93,6 +105,15 @@ impl Session {
     fn fleet(&self) -> Result<&Fleet, Error> {
         self.fleet.as_ref().ok_or_else(|| Error::new("no input is loaded"))
     }
+}
+
+/// Answers the [`Source`] that a file's bytes hold. It is no [`Request`], since JSON has no bytes.
+pub fn decode(name: &str, bytes: &[u8]) -> Vec<u8> {
+    respond(Source::from_bytes(name, bytes).and_then(ok))
+}
+
+fn respond(response: Result<Vec<u8>, Error>) -> Vec<u8> {
+    response.or_else(|error| encode(&Keyed::Error(error))).unwrap_or_default()
 }
 
 fn ok(answer: impl Serialize) -> Result<Vec<u8>, Error> {

@@ -17,6 +17,7 @@ pub struct Source {
     /// What messages call it: usually its path.
     pub name: Arc<str>,
     /// YAML or JSON.
+    #[serde(deserialize_with = "read_text")]
     pub text: Arc<str>,
     /// The one cluster that its objects are in. Without one they are in every cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -26,10 +27,7 @@ pub struct Source {
 impl Source {
     /// A source whose objects are in every cluster.
     pub fn new(name: &str, text: &str) -> Self {
-        // Files that were joined with `cat` have a byte order mark where each of them began.
-        let text = text.trim_start_matches('\u{feff}');
-        let text = if text.contains('\u{feff}') { &text.replace("\n\u{feff}", "\n") } else { text };
-        Self { name: name.into(), text: text.into(), cluster: None }
+        Self { name: name.into(), text: without_marks(text), cluster: None }
     }
 
     /// Decodes a file that is UTF-8 or UTF-16, with or without a byte order mark.
@@ -59,6 +57,16 @@ impl Source {
     pub fn in_cluster(self, cluster: &str) -> Self {
         Self { cluster: Some(cluster.into()), ..self }
     }
+}
+
+/// Files that were joined with `cat` have a byte order mark where each of them began.
+fn without_marks(text: &str) -> Arc<str> {
+    let text = text.trim_start_matches('\u{feff}');
+    if text.contains('\u{feff}') { text.replace("\n\u{feff}", "\n").into() } else { text.into() }
+}
+
+fn read_text<'de, D: serde::Deserializer<'de>>(text: D) -> Result<Arc<str>, D::Error> {
+    String::deserialize(text).map(|text| without_marks(&text))
 }
 
 /// The text, or as much of it as could be decoded.

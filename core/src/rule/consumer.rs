@@ -68,6 +68,14 @@ impl Consumers {
         self.0.iter().filter_map(|consumer| consumer.unmet(call, ports, book)).collect()
     }
 
+    /// The entries that select the call's cluster and namespace, whatever else they ask for.
+    pub(crate) fn open_to(&self, call: &Call<'_>) -> impl Iterator<Item = &impl Display> {
+        self.0.iter().filter(|entry| {
+            entry.cluster_selector.selects(call.cluster)
+                && entry.namespace_selector.selects(call.namespace)
+        })
+    }
+
     /// Whether it is plain from their text that `limit` matches every call that these match.
     pub(crate) fn is_within(&self, limit: &Self) -> bool {
         self.0.iter().all(|entry| limit.0.iter().any(|wider| entry.is_within(wider)))

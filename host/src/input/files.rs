@@ -1,11 +1,11 @@
 //! Finds and reads the files behind a path.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use exportgate_core::layout::{FileRole, cluster_folder};
 use exportgate_core::{Input, Source};
 use walkdir::WalkDir;
 use wildmatch::WildMatch;
@@ -162,21 +162,9 @@ fn display(path: &Path) -> String {
 }
 
 fn is_wanted(path: &Path) -> bool {
-    let is = |extension: &str| path.extension().is_some_and(|e| e.eq_ignore_ascii_case(extension));
-    // macOS keeps a file's attributes beside it, in a binary file of the same extension.
-    let is_apple_double =
-        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"));
-    !is_apple_double
-        && (is("yaml") || is("yml") || is("json") || kustomize::folder_of(path).is_some())
+    FileRole::of(path) != FileRole::Other
 }
 
 fn is_stray_link(path: &Path) -> bool {
     path.is_symlink() && !path.exists() && !is_wanted(path)
-}
-
-/// The name in the first `clusters/NAME/` of a file's path, and the path up to there.
-fn cluster_folder(file: &Path) -> Option<(&str, PathBuf)> {
-    let folders: Vec<&OsStr> = file.parent()?.iter().collect();
-    let name = folders.iter().position(|folder| *folder == "clusters")? + 1;
-    Some((folders.get(name)?.to_str()?, folders.iter().take(name + 1).collect()))
 }

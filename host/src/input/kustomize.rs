@@ -5,16 +5,16 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-
-const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+use exportgate_core::layout::KUSTOMIZATIONS;
 
 pub(super) fn is_in(folder: &Path) -> bool {
-    FILE_NAMES.iter().any(|name| folder.join(name).is_file())
+    KUSTOMIZATIONS.iter().any(|name| folder.join(name).is_file())
 }
 
 /// The folder of `file`, if that is a kustomization.
 pub(super) fn folder_of(file: &Path) -> Option<&Path> {
-    let folder = file.parent().filter(|_| FILE_NAMES.iter().any(|name| file.ends_with(name)))?;
+    let folder =
+        file.parent().filter(|_| KUSTOMIZATIONS.iter().any(|name| file.ends_with(name)))?;
     file.is_file().then(|| if folder.as_os_str().is_empty() { Path::new(".") } else { folder })
 }
 
