@@ -19,7 +19,7 @@ use crate::rules::Rules;
 #[derive(Clone, Debug)]
 pub(crate) struct Cluster {
     pub name: Name,
-    options: Arc<Options>,
+    pub options: Arc<Options>,
     rule_objects: BTreeMap<ObjectId, Object>,
     /// Compiled from `rule_objects` when it is first needed.
     rules: OnceLock<Arc<Rules>>,

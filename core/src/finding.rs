@@ -65,6 +65,7 @@ codes! {
     GatewayBlind, Warning, "An exported Service is hidden from the east-west gateway.";
     NotEnforced, Warning, "`consumers` are set, but no filter is deployed to enforce them.";
     MeshConfigOverridden, Warning, "Policy exports a host that the MeshConfig keeps cluster-local.";
+    OutOfScope, Warning, "Policy exports a Service that the ambient mesh's scopes leave out.";
     IstioQuirk, Warning, "The MeshConfig does not do what it seems to.";
     HiddenDestination, Warning, "A VirtualService is visible where its destination is not.";
     WaypointScope, Warning, "Only one of a Service and its waypoint is exported.";

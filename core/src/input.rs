@@ -181,7 +181,7 @@ impl Input {
     }
 }
 
-fn named_clusters(annotation: &Node<'_>) -> Result<BTreeSet<Name>, Fault> {
+pub(crate) fn named_clusters(annotation: &Node<'_>) -> Result<BTreeSet<Name>, Fault> {
     let names = annotation.text().unwrap_or_default().split(',').map(str::trim);
     let names = names.filter(|name| !name.is_empty()).map(|name| {
         ClusterName::try_from(name.to_owned()).map(|name| name.0).map_err(serde::de::Error::custom)

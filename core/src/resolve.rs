@@ -222,8 +222,13 @@ pub(crate) struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     pub(crate) fn new(index: &'a Cluster, name: &'a str) -> Self {
+        Self::assuming(index, name, index.namespace(name))
+    }
+
+    /// For a namespace that is as `namespace` says, whatever the cluster knows of it.
+    pub(crate) fn assuming(index: &'a Cluster, name: &'a str, namespace: Subject<'a>) -> Self {
         let rules = &**index.rules();
-        let (cluster, namespace) = (rules.cluster_named(&index.name), index.namespace(name));
+        let cluster = rules.cluster_named(&index.name);
         let policies_of = |name: &str| {
             (rules.policies.get(name).into_iter().flatten())
                 .map(|policy| (&**policy, policy.scope.matches_place(cluster, namespace)))
@@ -348,7 +353,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// The Services that a cluster cannot work without, which no mesh-wide policy reaches.
-    fn is_control_plane(&self, service: &Head) -> bool {
+    pub(crate) fn is_control_plane(&self, service: &Head) -> bool {
         match (service.namespace(), &**service.name()) {
             ("kube-system", _) | ("default", "kubernetes") => true,
             (namespace, name) => {

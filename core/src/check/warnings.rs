@@ -24,6 +24,7 @@ impl<'a> ObjectChecks<'_, 'a> {
         if resolution.reason.is_exported() {
             findings.extend(self.gateway_blind(resolution));
             findings.extend(self.overrides_mesh_config(resolution));
+            findings.extend(self.resolver.out_of_scope(resolution));
         }
         findings
     }

@@ -20,6 +20,8 @@ pub(crate) struct LocalHosts {
     exact: BTreeMap<String, Option<ClusterLocal>>,
     /// By what follows the `*`.
     wildcards: BTreeMap<String, Option<ClusterLocal>>,
+    /// Each host of `serviceSettings`, with whether its last entry says that it is local.
+    written: BTreeMap<String, bool>,
     pub quirks: Vec<Fault>,
 }
 
@@ -42,6 +44,7 @@ impl LocalHosts {
 
         for Written { value: (host, is_local), span } in written {
             hosts.insert(host, is_local.then_some(ClusterLocal::Written(*span)));
+            hosts.written.insert(host.clone(), *is_local);
             let releases = |entry: &String| match entry.strip_prefix('*') {
                 Some(suffix) => !is_local && host.ends_with(suffix),
                 None => !is_local && host == entry,
@@ -72,6 +75,23 @@ impl LocalHosts {
 
     pub(crate) fn host(&self, namespace: &str, name: &str) -> String {
         [name, namespace, "svc", &self.domain].join(".")
+    }
+
+    /// What the host of every Service ends with.
+    pub(crate) fn service_suffix(&self) -> String {
+        format!(".svc.{}", self.domain)
+    }
+
+    /// The hosts of `serviceSettings`, each with whether it is cluster-local.
+    pub(crate) fn written(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.written.iter().map(|(host, is_local)| (host.as_str(), *is_local))
+    }
+
+    /// Those of them that cover anything else than Services.
+    pub(crate) fn beyond_services(&self) -> Vec<(String, bool)> {
+        let suffix = self.service_suffix();
+        let beyond = self.written().filter(|(host, _)| !host.ends_with(&suffix));
+        beyond.map(|(host, is_local)| (host.to_owned(), is_local)).collect()
     }
 
     /// An exact host beats a wildcard, and a longer wildcard beats a shorter one.

@@ -100,6 +100,14 @@ pub(crate) struct MeshSpec {
     pub clusters: Vec<ClusterSpec>,
 }
 
+impl MeshSpec {
+    /// The API version of the ServiceExports that exportgate writes.
+    pub(crate) fn export_api_version(&self) -> &str {
+        let written = self.service_export_api_version.as_ref();
+        written.map_or("multicluster.x-k8s.io/v1alpha1", |version| &version.0)
+    }
+}
+
 #[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Admins {

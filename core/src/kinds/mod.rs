@@ -2,6 +2,7 @@
 
 mod guardrail;
 mod marker;
+mod marks;
 mod mesh;
 mod namespace;
 mod node;
@@ -12,11 +13,12 @@ mod settings;
 
 pub(crate) use guardrail::{Coverage, Guardrail, GuardrailSpec};
 pub(crate) use marker::{EXPORT_TO, Markers};
+pub(crate) use marks::{MANAGED, Marks};
 pub use mesh::Profile;
 pub(crate) use mesh::{ClusterSpec, Mesh, MeshSpec};
 pub(crate) use namespace::Namespace;
 pub(crate) use node::ClusterNode;
 pub(crate) use policy::{Policy, PolicySpec};
 pub(crate) use service::{Service, ServiceType};
-pub(crate) use service_export::ServiceExport;
+pub(crate) use service_export::{MANAGED_BY, ServiceExport};
 pub(crate) use settings::Settings;

@@ -1,19 +1,16 @@
 //! Service: the thing that is decided about.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::marker::{EXPORT_TO, Markers, Metadata};
+use super::marker::{Markers, Metadata};
+use super::marks::Marks;
 use crate::labels::{GLOBAL, Labels};
-use crate::object::{Head, Written};
+use crate::object::{Head, Kind, ObjectId, Written};
 use crate::rule::{Audience, ServicePort, Subject};
-use crate::syntax::{self, Fault, Node};
-
-/// The annotation that records, as a JSON map, the values that exportgate wrote on a Service.
-pub(crate) const MANAGED: &str = "exportgate.io/managed";
+use crate::syntax::{self, Fault, Node, Span};
 
 /// Labels that mark a Service as the local stand-in for one that was imported.
 const IMPORT_LABELS: [&str; 2] =
@@ -26,6 +23,9 @@ pub(crate) struct Service {
     pub head: Head,
     pub labels: Labels,
     pub markers: Markers,
+    pub marks: Marks,
+    /// Whether its record of managed values has an entry that no longer holds.
+    pub has_stale_record: bool,
     /// The annotation `networking.istio.io/exportTo`, if it is managed.
     pub managed_export_to: Option<Written<Arc<Audience>>>,
     /// The label `istio.io/global`, managed or not.
@@ -58,19 +58,15 @@ impl Service {
         let mut markers = Markers::read(&head, &metadata, node);
         let Metadata { mut labels, annotations, owner_references, .. } = metadata;
 
-        let record = annotations.get(MANAGED).and_then(|json| serde_json::from_str(json).ok());
-        let record: BTreeMap<String, String> = record.unwrap_or_default();
-        let is_managed =
-            |key, value: Option<&str>| record.get(key).is_some_and(|v| Some(&**v) == value);
+        let (marks, has_stale_record) = Marks::read(&labels, &annotations);
         let global = labels.get(GLOBAL).map(|value| Written {
             value: value.into(),
             span: node.span_of(&["metadata", "labels", GLOBAL]),
         });
-        if is_managed(GLOBAL, labels.get(GLOBAL)) {
+        if marks.global.is_some() {
             labels = labels.iter().filter(|(key, _)| *key != GLOBAL).collect();
         }
-        let managed_export_to =
-            markers.export_to.take_if(|_| is_managed(EXPORT_TO, annotations.get(EXPORT_TO)));
+        let managed_export_to = markers.export_to.take_if(|_| marks.export_to.is_some());
 
         Ok(Self {
             is_derived: IMPORT_LABELS.iter().any(|key| labels.get(key).is_some())
@@ -82,9 +78,31 @@ impl Service {
             head,
             labels,
             markers,
+            marks,
+            has_stale_record,
             managed_export_to,
             global,
         })
+    }
+
+    /// A plain Service without labels, by which to ask what a new one would get.
+    pub(crate) fn hypothetical(namespace: &str, name: &str) -> Self {
+        let (namespace, name) = (Some(namespace.into()), name.into());
+        let id = ObjectId { kind: Kind::Service, group: "", namespace, name };
+        Self {
+            head: Head { id, file: Arc::default(), span: Span::default() },
+            labels: Labels::default(),
+            markers: Markers::default(),
+            marks: Marks::default(),
+            has_stale_record: false,
+            managed_export_to: None,
+            global: None,
+            is_derived: false,
+            r#type: ServiceType::ClusterIP,
+            is_headless: false,
+            ports: Arc::default(),
+            properties: Properties::default(),
+        }
     }
 
     pub(crate) fn subject(&self) -> Subject<'_> {

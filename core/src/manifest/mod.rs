@@ -1,11 +1,13 @@
 //! Trees to objects: finds the manifests in a source, and reads those of the kinds that we know.
 
+mod document;
 mod identity;
 mod recognize;
 mod strict;
 
 use std::sync::Arc;
 
+pub(crate) use document::{Document, Documents};
 pub(crate) use recognize::{GROUP, SERVICE_EXPORT_GROUPS, VERSION};
 pub(crate) use strict::{MAX_ENTRIES, read_spec};
 

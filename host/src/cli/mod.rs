@@ -7,6 +7,7 @@ mod decide;
 mod explain;
 mod module;
 mod reach;
+mod render;
 mod test;
 
 use std::process::ExitCode;
@@ -44,6 +45,7 @@ enum Command {
     Reach(reach::Reach),
     Check(check::Check),
     Test(test::Test),
+    Render(render::Render),
     Crds(crds::Crds),
     Module(module::PrintModule),
     Completions(completions::Completions),
@@ -91,6 +93,7 @@ pub(crate) fn run() -> ExitCode {
         Command::Reach(command) => command.run(console),
         Command::Check(command) => command.run(console),
         Command::Test(command) => command.run(console),
+        Command::Render(command) => command.run(console),
         Command::Crds(command) => command.run(console),
         Command::Module(command) => command.run(console),
         Command::Completions(command) => command.run(console),

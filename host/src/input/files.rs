@@ -12,6 +12,9 @@ use wildmatch::WildMatch;
 
 use super::kustomize;
 
+/// The name of the source that `-` gives.
+pub(crate) const STDIN: &str = "<stdin>";
+
 /// A file, a folder or `-`, and the one cluster that its objects are in.
 #[derive(Clone, Debug)]
 pub(crate) struct Location {
@@ -62,7 +65,7 @@ impl Files {
         if path == Path::new("-") {
             ensure!(!self.has_read_stdin, "standard input can be read only once");
             self.has_read_stdin = true;
-            self.read("<stdin>", io::stdin().lock(), cluster)
+            self.read(STDIN, io::stdin().lock(), cluster)
         } else if path.is_dir() {
             self.add_folder(path, cluster)
         } else if let Some(folder) = kustomize::folder_of(path) {

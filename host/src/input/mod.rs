@@ -11,7 +11,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use exportgate_core::api::Request;
 use exportgate_core::{Fleet, Input, Options, Profile, Source};
 
-pub(crate) use files::{Files, Location};
+pub(crate) use files::{Files, Location, STDIN};
 
 use crate::engine::{Engine, Instance};
 use crate::output::Console;
@@ -90,6 +90,10 @@ pub(crate) struct Manifests {
 }
 
 impl Manifests {
+    pub(crate) fn sources(&self) -> &[Source] {
+        &self.files.sources
+    }
+
     /// Adds a source that overrides all others.
     pub(crate) fn push(&mut self, source: Source) {
         self.files.sources.push(source);

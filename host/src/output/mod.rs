@@ -95,14 +95,17 @@ impl Console {
         &self,
         documents: impl IntoIterator<Item = impl Serialize>,
     ) -> Result<()> {
-        self.raw(|out| {
-            for (index, document) in documents.into_iter().enumerate() {
-                let separator = if index == 0 { "" } else { "---\n" };
-                let yaml = serde_saphyr::to_string(&document).map_err(io::Error::other)?;
-                write!(out, "{separator}{yaml}")?;
-            }
-            Ok(())
-        })
+        self.raw(|out| write_documents(out, documents))
+    }
+
+    /// Tells on standard error of findings that do not keep a command from answering.
+    pub(crate) fn warn(&self, findings: &[Finding]) {
+        self.aside(|out| self.diagnostics.write_findings(out, findings));
+    }
+
+    /// Shows on standard error manifests that would mend what a command refuses.
+    pub(crate) fn offer(&self, manifests: &[impl Serialize]) {
+        self.aside(|out| write_documents(out, manifests).and_then(|()| writeln!(out)));
     }
 
     /// A remark on standard error, for those who asked for them with `-v`.
@@ -127,6 +130,21 @@ impl Console {
         // If standard error is gone, there is nobody left to tell.
         self.finish(anstream::stderr().lock(), write).unwrap_or_default();
     }
+}
+
+/// One YAML document, which YAML 1.1 and 1.2 read alike.
+pub(crate) fn yaml(document: &impl Serialize) -> io::Result<String> {
+    serde_saphyr::to_string(document).map_err(io::Error::other)
+}
+
+fn write_documents(
+    out: &mut dyn Write,
+    documents: impl IntoIterator<Item = impl Serialize>,
+) -> io::Result<()> {
+    for (index, document) in documents.into_iter().enumerate() {
+        write!(out, "{}{}", if index == 0 { "" } else { "---\n" }, yaml(&document)?)?;
+    }
+    Ok(())
 }
 
 /// "1 error", "2 errors".

@@ -1,0 +1,57 @@
+//! `exportgate render --target istio`
+
+use anyhow::{Result, bail};
+use exportgate_core::ServiceSettings;
+use serde_json::{Value, json};
+
+use super::Job;
+use crate::output::{Format, yaml};
+
+pub(super) fn render(job: &Job<'_>) -> Result<()> {
+    match job.fleet.service_settings(job.cluster, job.sources)? {
+        ServiceSettings::Managed { settings, .. } if job.plan => {
+            let field = json!({"serviceSettings": settings});
+            match job.output {
+                Format::Text | Format::Yaml => job.console.yaml_documents([field]),
+                Format::Json => job.console.json(&field),
+            }
+        }
+        ServiceSettings::Managed { mesh_config, holder, .. } => {
+            job.print(&[manifest(mesh_config, holder)?])
+        }
+        ServiceSettings::Unmanaged { replacements, .. } => refuse(job, &replacements),
+        _ => bail!(
+            "only the profile `Istio` exports by `serviceSettings`; \
+             for this cluster, use `--target kubernetes`"
+        ),
+    }
+}
+
+/// The object that holds the MeshConfig, with `mesh_config` in it.
+fn manifest(mesh_config: Value, mut holder: Option<Value>) -> Result<Value> {
+    if let Some(text) = holder.as_mut().and_then(|holder| holder.pointer_mut("/data/mesh")) {
+        *text = yaml(&mesh_config)?.into();
+    } else if let Some(map) = holder.as_mut().and_then(|it| it.pointer_mut("/spec/meshConfig")) {
+        *map = mesh_config;
+    } else {
+        // A ConfigMap with nothing else in it would wipe out the MeshConfig that we were not shown.
+        holder = Some(json!({
+            "apiVersion": "install.istio.io/v1alpha1",
+            "kind": "IstioOperator",
+            "spec": {"meshConfig": mesh_config},
+        }));
+    }
+    Ok(holder.unwrap_or_default())
+}
+
+fn refuse(job: &Job<'_>, replacements: &[Value]) -> Result<()> {
+    const CAUSE: &str =
+        "rendering `serviceSettings` needs `manageServiceSettings: true` in the ExportMesh";
+    if replacements.is_empty() {
+        bail!(CAUSE);
+    }
+    job.console.offer(replacements);
+    bail!(
+        "{CAUSE}; decisions then ignore the written ones, so add the policies above in their place"
+    )
+}
