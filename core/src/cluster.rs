@@ -14,13 +14,13 @@ use crate::kinds::{ClusterNode, Namespace, Service, ServiceExport};
 use crate::name::Name;
 use crate::object::{Invalid, Kind, Object, ObjectId};
 use crate::rule::Subject;
-use crate::rules::Rules;
+use crate::rules::{self, Rules};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Cluster {
     pub name: Name,
     pub options: Arc<Options>,
-    rule_objects: BTreeMap<ObjectId, Object>,
+    rule_objects: Arc<BTreeMap<ObjectId, Object>>,
     /// Compiled from `rule_objects` when it is first needed.
     rules: OnceLock<Arc<Rules>>,
     pub spaces: BTreeMap<Name, Space>,
@@ -42,6 +42,10 @@ impl Space {
     /// The ServiceExports of one name, managed or not.
     pub(crate) fn exports_of(&self, name: &str) -> &[Arc<ServiceExport>] {
         self.exports.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    fn is_empty(&self) -> bool {
+        !self.is_inhabited() && self.exports.is_empty()
     }
 
     /// Whether anything but our own output shows that the namespace exists.
@@ -86,10 +90,54 @@ impl Cluster {
             Object::Node(node) => self.nodes.extend([(id.name, node)]),
             Object::Invalid(invalid) if !id.kind.is_rule() => self.invalid.extend([(id, invalid)]),
             rule => {
-                self.rule_objects.insert(id, rule);
+                Arc::make_mut(&mut self.rule_objects).insert(id, rule);
                 self.rules.take();
             }
         }
+    }
+
+    /// Adds an object, in place of any that has its identity.
+    pub(crate) fn replace(&mut self, object: Object) {
+        self.remove(&object.head().id);
+        self.add(object);
+    }
+
+    pub(crate) fn remove(&mut self, id: &ObjectId) {
+        if id.kind.is_rule() {
+            Arc::make_mut(&mut self.rule_objects).remove(id);
+            self.rules.take();
+            return;
+        }
+        self.invalid.remove(id);
+        if id.kind == Kind::Node {
+            self.nodes.remove(&id.name);
+            return;
+        }
+        let namespace = id.namespace.as_ref().unwrap_or(&id.name);
+        let Some(space) = self.spaces.get_mut(namespace) else { return };
+        match id.kind {
+            Kind::Namespace => space.namespace = None,
+            Kind::Service => drop(space.services.remove(&id.name)),
+            Kind::ServiceExport => {
+                let mut others = space.exports.remove(&id.name).unwrap_or_default();
+                others.retain(|export| export.head.id.group != id.group);
+                space.exports.extend((!others.is_empty()).then(|| (id.name.clone(), others)));
+            }
+            kind => drop(space.networking.remove(&(kind, id.name.clone()))),
+        }
+        if space.is_empty() {
+            self.spaces.remove(namespace);
+        }
+    }
+
+    /// Where the MeshConfig is looked for. It is known without compiling the rules.
+    pub(crate) fn mesh_config_place(&self) -> (&str, Option<&str>) {
+        let meshes = self.rule_objects.iter().take_while(|(id, _)| id.kind == Kind::ExportMesh);
+        let mut valid = meshes.filter_map(|(_, object)| match object {
+            Object::Mesh(mesh) => Some(&**mesh),
+            _ => None,
+        });
+        rules::mesh_config_place(&self.options, rules::spec_of(valid.next()))
     }
 
     pub(crate) fn rules(&self) -> &Arc<Rules> {

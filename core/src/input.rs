@@ -40,7 +40,7 @@ impl Options {
         self.namespace.as_deref().unwrap_or("default").into()
     }
 
-    fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self) -> Result<(), Error> {
         for name in self.namespace.iter().chain(&self.root_namespace) {
             NamespaceName::try_from(name.clone()).map_err(Error::new)?;
         }

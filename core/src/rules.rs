@@ -52,15 +52,14 @@ impl Rules {
             }
         }
         let spec = spec_of(mesh.as_deref());
-        let given_root = (options.root_namespace.as_deref().map(Name::from))
-            .or_else(|| spec.root_namespace.as_ref().map(|name| name.0.clone()));
-        let mesh_config = choose_mesh_config(spec, given_root.as_deref(), &candidates)
+        let mesh_config = choose_mesh_config(mesh_config_place(options, spec), &candidates)
             .unwrap_or_else(|fault| {
                 invalid.push(fault);
                 None
             });
         let config = mesh_config.as_deref();
-        let root_namespace = given_root
+        let root_namespace = given_root(options, spec)
+            .map(Name::from)
             .or_else(|| config?.root_namespace.clone())
             .unwrap_or_else(|| ISTIO_NAMESPACE.into());
         let (profile, profile_reason) = choose_profile(options, spec, config);
@@ -124,7 +123,7 @@ impl Rules {
     }
 }
 
-fn spec_of(mesh: Option<&Mesh>) -> &MeshSpec {
+pub(crate) fn spec_of(mesh: Option<&Mesh>) -> &MeshSpec {
     static DEFAULTS: LazyLock<MeshSpec> = LazyLock::new(MeshSpec::default);
     mesh.map_or(&DEFAULTS, |mesh| &mesh.spec)
 }
@@ -145,20 +144,31 @@ fn choose_profile(
     }
 }
 
-/// Finds the MeshConfig, looking only where no tenant can write.
+fn given_root<'a>(options: &'a Options, spec: &'a MeshSpec) -> Option<&'a str> {
+    options.root_namespace.as_deref().or(spec.root_namespace.as_ref().map(|name| &*name.0))
+}
+
+/// The MeshConfig's namespace, which is one where no tenant can write, and its name if that is set.
+pub(crate) fn mesh_config_place<'a>(
+    options: &'a Options,
+    spec: &'a MeshSpec,
+) -> (&'a str, Option<&'a str>) {
+    match &spec.mesh_config {
+        Some(named) => (&named.namespace, Some(&named.name)),
+        None => (given_root(options, spec).unwrap_or(ISTIO_NAMESPACE), None),
+    }
+}
+
 fn choose_mesh_config(
-    spec: &MeshSpec,
-    root_namespace: Option<&str>,
+    (namespace, wanted): (&str, Option<&str>),
     candidates: &[&MeshConfigSource],
 ) -> Result<Option<Arc<MeshConfig>>, Arc<Invalid>> {
-    let namespace = spec.mesh_config.as_ref().map(|named| &*named.namespace);
-    let namespace = namespace.or(root_namespace).unwrap_or(ISTIO_NAMESPACE);
     let find = |kind: Kind, is_name: &dyn Fn(&str) -> bool| -> Vec<_> {
         let here = candidates.iter().filter(|source| source.head.namespace() == namespace);
         here.filter(|source| source.head.id.kind == kind && is_name(source.head.name())).collect()
     };
-    let choices = match &spec.mesh_config {
-        Some(named) => vec![find(Kind::ConfigMap, &|name| name == &*named.name)],
+    let choices = match wanted {
+        Some(wanted) => vec![find(Kind::ConfigMap, &|name| name == wanted)],
         None => vec![
             find(Kind::ConfigMap, &|name| name == "istio"),
             find(Kind::ConfigMap, &|name| name.starts_with("istio-")),

@@ -3,6 +3,8 @@
 mod cli;
 mod engine;
 mod input;
+#[expect(dead_code, unused_imports, reason = "no command watches a cluster yet")]
+mod live;
 mod module;
 mod output;
 

@@ -5,10 +5,10 @@ mod identity;
 mod recognize;
 mod strict;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 pub(crate) use document::{Document, Documents};
-pub(crate) use recognize::{GROUP, SERVICE_EXPORT_GROUPS, VERSION};
+pub(crate) use recognize::{GROUP, SERVICE_EXPORT_GROUPS, VERSION, known_kind};
 pub(crate) use strict::{MAX_ENTRIES, read_spec};
 
 use crate::finding::{Code, Finding};
@@ -42,6 +42,27 @@ pub(crate) fn scan<'a>(
     syntax::parse(&source.text, &mut Scanner { file: &source.name, default_namespace, visit });
 }
 
+/// Reads the one manifest in `json`, which comes from an API server. None if it is not ours to read.
+pub(crate) fn read_json(
+    json: &str,
+    implied: TypeMeta<'_>,
+    namespace: Option<&Name>,
+) -> Result<Option<Object>, Box<Finding>> {
+    static FILE: LazyLock<Name> = LazyLock::new(|| "<cluster>".into());
+    static DEFAULT: LazyLock<Name> = LazyLock::new(|| "default".into());
+    let node = syntax::parse_one_json(json).map_err(|fault| Finding::unreadable(&FILE, &fault))?;
+    let mut read = Ok(None);
+    let visit = |found: Found<'_, '_>| {
+        read = match found {
+            Found::Manifest(manifest) => Ok(manifest.to_object()),
+            Found::Fault(finding) => Err(finding),
+        };
+    };
+    let default_namespace = namespace.unwrap_or(&DEFAULT);
+    Scanner { file: &FILE, default_namespace, visit }.manifest(&node, implied);
+    read
+}
+
 struct Scanner<'s, F> {
     file: &'s Name,
     default_namespace: &'s Name,
@@ -50,9 +71,9 @@ struct Scanner<'s, F> {
 
 /// A manifest's `apiVersion` and `kind`.
 #[derive(Clone, Copy, Default)]
-struct TypeMeta<'n> {
-    api_version: Option<&'n str>,
-    kind: Option<&'n str>,
+pub(crate) struct TypeMeta<'n> {
+    pub api_version: Option<&'n str>,
+    pub kind: Option<&'n str>,
 }
 
 impl<'n> TypeMeta<'n> {

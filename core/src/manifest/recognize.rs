@@ -35,6 +35,13 @@ const THEIRS: &[(&str, Kind, &[&str])] = &[
     ("IstioOperator", Kind::IstioOperator, &["install.istio.io"]),
 ];
 
+/// The kind that is spelled exactly so, and its group.
+pub(crate) fn known_kind(group: &str, kind: &str) -> Option<(Kind, &'static str)> {
+    let ours = OURS.iter().map(|(name, known)| (*name, *known, &[GROUP][..]));
+    let (_, known, groups) = ours.chain(THEIRS.iter().copied()).find(|(name, ..)| *name == kind)?;
+    Some((known, groups.iter().find(|known| **known == group)?))
+}
+
 pub(super) enum Recognized {
     Known(Kind, &'static str),
     /// Meant as a manifest that we read, by the look of it. To pass over it could lose a guardrail.

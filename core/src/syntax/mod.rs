@@ -44,6 +44,13 @@ pub(crate) fn parse_one(text: &str) -> Result<Node<'_>, Fault> {
     first.0.unwrap_or(Ok(Node::default()))
 }
 
+/// The same for text that is known to be JSON, which spares a pass over it.
+pub(crate) fn parse_one_json(text: &str) -> Result<Node<'_>, Fault> {
+    let mut first = First(None);
+    json::parse(text, &mut first);
+    first.0.unwrap_or(Ok(Node::default()))
+}
+
 struct First<'a>(Option<Result<Node<'a>, Fault>>);
 
 impl<'a> Sink<'a> for First<'a> {

@@ -1,0 +1,98 @@
+//! One cluster as its API server has it now: watches that keep the core's index up to date.
+//!
+//! The webhook and the controller both read this [`State`]. Each resource has a task of its own,
+//! which lists, watches, and starts over whenever the API server tells it to.
+
+mod client;
+mod resource;
+mod state;
+mod watch;
+
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use anyhow::{Context, Result};
+use exportgate_core::{LiveCluster, LiveObject, ObjectKey};
+use kube::Client;
+use kube::api::{Api, DynamicObject};
+use tokio::sync::broadcast;
+
+pub(crate) use client::connect;
+pub(crate) use state::State;
+
+/// How many changes a listener may fall behind by.
+const BACKLOG: usize = 4096;
+
+/// A handle on the watches. They run for as long as the runtime does.
+#[derive(Clone)]
+pub(crate) struct Live(Arc<Shared>);
+
+struct Shared {
+    client: Client,
+    state: RwLock<State>,
+    changes: broadcast::Sender<ObjectKey>,
+    /// Stirred whenever a list ends or the ExportMesh changes.
+    progress: tokio::sync::watch::Sender<()>,
+}
+
+impl Live {
+    /// Starts to fill `cluster`, which is empty.
+    pub(crate) fn watch(client: Client, cluster: LiveCluster) -> Self {
+        let live = Self(Arc::new(Shared {
+            client,
+            state: RwLock::new(State::new(cluster)),
+            changes: broadcast::Sender::new(BACKLOG),
+            progress: tokio::sync::watch::Sender::new(()),
+        }));
+        for resource in resource::CLUSTER_WIDE {
+            tokio::spawn(watch::everywhere(live.clone(), resource));
+        }
+        tokio::spawn(watch::mesh_config(live.clone()));
+        live
+    }
+
+    /// The watches wait while this is held, so it must not be held across an `await`.
+    pub(crate) fn state(&self) -> RwLockReadGuard<'_, State> {
+        self.0.state.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn state_mut(&self) -> RwLockWriteGuard<'_, State> {
+        self.0.state.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Waits until [`State::is_synced`].
+    pub(crate) async fn synced(&self) {
+        self.until(State::is_synced).await;
+    }
+
+    async fn until(&self, holds: impl Fn(&State) -> bool) {
+        let mut progress = self.0.progress.subscribe();
+        while !holds(&self.state()) && progress.changed().await.is_ok() {}
+    }
+
+    /// The objects that come, go or change from now on. A listener that has lagged must take it
+    /// that all of them did.
+    pub(crate) fn changes(&self) -> broadcast::Receiver<ObjectKey> {
+        self.0.changes.subscribe()
+    }
+
+    /// The API of a watched kind, in the version that is served. None while its CRD is missing.
+    pub(crate) fn api(&self, key: &ObjectKey) -> Option<Api<DynamicObject>> {
+        let (client, state) = (self.0.client.clone(), self.state());
+        let served = state.served(key.group(), &key.kind())?;
+        Some(match key.namespace() {
+            Some(namespace) => Api::namespaced_with(client, namespace, served),
+            None => Api::all_with(client, served),
+        })
+    }
+
+    /// Asks the API server for an object that the watch may not have brought yet.
+    pub(crate) async fn fetch(&self, key: &ObjectKey) -> Result<Option<LiveObject>> {
+        let Some(api) = self.api(key) else { return Ok(None) };
+        let found = api.get_opt(key.name()).await.with_context(|| format!("cannot get {key}"))?;
+        found.as_ref().map_or(Ok(None), read)
+    }
+}
+
+fn read(object: &DynamicObject) -> Result<Option<LiveObject>> {
+    Ok(LiveObject::read(&serde_json::to_string(object)?)?)
+}

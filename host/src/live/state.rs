@@ -1,0 +1,103 @@
+//! What the watches have brought so far.
+
+use std::collections::{BTreeMap, HashMap};
+
+use exportgate_core::{LiveCluster, LiveObject, ObjectKey};
+use kube::api::{ApiResource, DynamicObject};
+use serde_json::Value;
+
+use super::resource::{CLUSTER_WIDE, CONFIG_MAPS, OUR_GROUP, Resource};
+
+/// A namespace, and perhaps one name in it.
+pub(super) type Place = (String, Option<String>);
+
+pub(crate) struct State {
+    pub cluster: LiveCluster,
+    stamps: HashMap<ObjectKey, Stamp>,
+    /// The resources that have been listed, or found to be missing.
+    pub(super) listed: BTreeMap<Resource, Option<ApiResource>>,
+    /// Where ConfigMaps were last listed.
+    pub(super) mesh_config_place: Option<Place>,
+    pub(super) failures: BTreeMap<Resource, u64>,
+}
+
+/// What it takes to write to an object, and no decision reads.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Stamp {
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: Option<i64>,
+    pub is_terminating: bool,
+    /// Kept for exportgate's own kinds alone.
+    pub status: Option<Box<Value>>,
+}
+
+impl Stamp {
+    pub(super) fn of(key: &ObjectKey, object: &DynamicObject) -> Self {
+        let status = object.data.get("status").filter(|_| key.group() == OUR_GROUP);
+        Self {
+            uid: object.metadata.uid.clone().unwrap_or_default(),
+            resource_version: object.metadata.resource_version.clone().unwrap_or_default(),
+            generation: object.metadata.generation,
+            is_terminating: object.metadata.deletion_timestamp.is_some(),
+            status: status.cloned().map(Box::new),
+        }
+    }
+}
+
+impl State {
+    pub(super) fn new(cluster: LiveCluster) -> Self {
+        let (stamps, listed, mesh_config_place, failures) = Default::default();
+        Self { cluster, stamps, listed, mesh_config_place, failures }
+    }
+
+    /// Whether everything has been listed. It stays so while the API server is away, but not while
+    /// the MeshConfig is still to be fetched from a place that the ExportMesh has newly named.
+    pub(crate) fn is_synced(&self) -> bool {
+        self.listed.len() > CLUSTER_WIDE.len() && !self.has_mesh_config_moved()
+    }
+
+    pub(super) fn has_mesh_config_moved(&self) -> bool {
+        let listed = self.mesh_config_place.as_ref();
+        listed.map(|(namespace, name)| (&**namespace, name.as_deref()))
+            != Some(self.cluster.mesh_config_place())
+    }
+
+    /// The resources that are still to be listed for the first time.
+    pub(crate) fn awaited(&self) -> Vec<String> {
+        let all = CLUSTER_WIDE.iter().chain([&CONFIG_MAPS]);
+        all.filter(|each| !self.listed.contains_key(each)).map(ToString::to_string).collect()
+    }
+
+    /// How often each resource's list or watch has failed.
+    pub(crate) fn failures(&self) -> impl Iterator<Item = (String, u64)> {
+        self.failures.iter().map(|(resource, count)| (resource.to_string(), *count))
+    }
+
+    pub(crate) fn stamp(&self, key: &ObjectKey) -> Option<&Stamp> {
+        self.stamps.get(key)
+    }
+
+    pub(super) fn served(&self, group: &str, kind: &str) -> Option<&ApiResource> {
+        self.listed.values().flatten().find(|served| served.group == group && served.kind == kind)
+    }
+
+    /// Returns whether more has changed than the resource version.
+    pub(super) fn insert(&mut self, object: LiveObject, stamp: Stamp) -> bool {
+        let key = object.key();
+        let is_restamped = self.stamps.remove(&key).is_none_or(|old| {
+            stamp != Stamp { resource_version: stamp.resource_version.clone(), ..old }
+        });
+        self.stamps.insert(key, stamp);
+        self.cluster.insert(object) || is_restamped
+    }
+
+    pub(super) fn remove(&mut self, key: &ObjectKey) -> bool {
+        self.stamps.remove(key);
+        self.cluster.remove(key)
+    }
+
+    pub(super) fn keys_of(&self, resource: Resource) -> impl Iterator<Item = &ObjectKey> {
+        self.stamps.keys().filter(move |k| k.group() == resource.group && k.kind() == resource.kind)
+    }
+}

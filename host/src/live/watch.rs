@@ -1,0 +1,210 @@
+//! Lists and watches one resource for ever.
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::time::Duration;
+
+use exportgate_core::ObjectKey;
+use futures::StreamExt;
+use kube::api::{Api, ApiResource, DynamicObject, TypeMeta};
+use kube::runtime::watcher::{self, Event};
+use tracing::{debug, info, warn};
+
+use super::Live;
+use super::resource::{CONFIG_MAPS, MESHES, OUR_GROUP, Resource};
+use super::state::{Place, Stamp, State};
+
+/// How often a missing CRD is looked for, and the longest wait after a failure.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+
+/// The name of the MeshConfig's ConfigMap, unless Istio was installed with a revision.
+const USUAL_MESH_CONFIG: &str = "istio";
+
+pub(super) async fn everywhere(live: Live, resource: Resource) {
+    Watch::new(live, resource, None).run().await;
+}
+
+/// Only one namespace's ConfigMaps are watched, and the ExportMesh says which.
+pub(super) async fn mesh_config(live: Live) {
+    let place = |state: &State| {
+        let (namespace, name) = state.cluster.mesh_config_place();
+        (namespace.to_owned(), name.map(str::to_owned))
+    };
+    live.until(|state| state.listed.contains_key(&MESHES)).await;
+    loop {
+        let watched = place(&live.state());
+        tokio::select! {
+            () = Watch::new(live.clone(), CONFIG_MAPS, Some(watched.clone())).run() => {}
+            () = live.until(|state| place(state) != watched) => {}
+        }
+        live.state_mut().mesh_config_place = None;
+    }
+}
+
+struct Watch {
+    live: Live,
+    resource: Resource,
+    place: Option<Place>,
+    /// The only name that is watched.
+    name: Option<String>,
+    /// While a list is under way: the objects that it has not shown yet.
+    unseen: HashSet<ObjectKey>,
+    pause: Duration,
+}
+
+impl Watch {
+    fn new(live: Live, resource: Resource, place: Option<Place>) -> Self {
+        let name = place.as_ref().and_then(|(_, name)| name.clone());
+        Self { live, resource, place, name, unseen: HashSet::new(), pause: SHORTEST_PAUSE }
+    }
+
+    async fn run(mut self) {
+        loop {
+            match self.resource.discover(&self.live.0.client).await {
+                Ok(Some(served)) => self.follow(&served).await,
+                Ok(None) => {
+                    if !matches!(self.live.state().listed.get(&self.resource), Some(None)) {
+                        self.begin_list();
+                        self.end_list(None);
+                    }
+                    tokio::time::sleep(LONGEST_PAUSE).await;
+                }
+                Err(error) => self.fail(&error.to_string()).await,
+            }
+        }
+    }
+
+    /// Goes on through broken connections, and ends when the API server itself objects: then the
+    /// watch has expired, or the version is no longer served.
+    async fn follow(&mut self, served: &ApiResource) {
+        let client = self.live.0.client.clone();
+        let api = match &self.place {
+            Some((namespace, _)) => Api::namespaced_with(client, namespace, served),
+            None => Api::all_with(client, served),
+        };
+        let field_selector = self.name.as_ref().map(|name| format!("metadata.name={name}"));
+        let config = watcher::Config { field_selector, ..watcher::Config::default() };
+        let mut events = pin!(watcher::watcher(api, config));
+        while let Some(event) = events.next().await {
+            match event {
+                Ok(event) => self.handle(event, served),
+                Err(error) => match status_of(&error) {
+                    Some(code) => return self.rebuffed(code, &error).await,
+                    None => self.fail(&error.to_string()).await,
+                },
+            }
+        }
+    }
+
+    fn handle(&mut self, event: Event<DynamicObject>, served: &ApiResource) {
+        match event {
+            Event::Init => self.begin_list(),
+            Event::InitDone => self.end_list(Some(served.clone())),
+            Event::InitApply(object) | Event::Apply(object) => self.apply(object, served),
+            Event::Delete(object) => self.key(&object).into_iter().for_each(|key| self.remove(key)),
+        }
+    }
+
+    fn key(&self, object: &DynamicObject) -> Option<ObjectKey> {
+        let (Resource { group, kind, .. }, metadata) = (self.resource, &object.metadata);
+        ObjectKey::new(group, kind, metadata.namespace.as_deref(), metadata.name.as_deref()?)
+    }
+
+    fn apply(&mut self, mut object: DynamicObject, served: &ApiResource) {
+        let Some(key) = self.key(&object) else { return };
+        self.unseen.remove(&key);
+        // The items of a list do not say their type.
+        let ApiResource { api_version, kind, .. } = served.clone();
+        object.types = Some(TypeMeta { api_version, kind });
+        object.metadata.managed_fields = None;
+        match super::read(&object) {
+            Ok(Some(read)) => {
+                if self.live.state_mut().insert(read, Stamp::of(&key, &object)) {
+                    self.announce(key);
+                }
+            }
+            Ok(None) => self.remove(key),
+            Err(error) => warn!(object = %key, %error, "cannot read an object"),
+        }
+    }
+
+    fn remove(&self, key: ObjectKey) {
+        if self.live.state_mut().remove(&key) {
+            self.announce(key);
+        }
+    }
+
+    fn announce(&self, key: ObjectKey) {
+        // It fails when nobody listens.
+        self.live.0.changes.send(key).unwrap_or_default();
+        if self.resource == MESHES {
+            self.live.0.progress.send_replace(());
+        }
+    }
+
+    /// What is known stays in force until the list is complete.
+    fn begin_list(&mut self) {
+        self.unseen = self.live.state().keys_of(self.resource).cloned().collect();
+    }
+
+    fn end_list(&mut self, served: Option<ApiResource>) {
+        for key in std::mem::take(&mut self.unseen) {
+            self.remove(key);
+        }
+        let resource = self.resource;
+        if let Some(ApiResource { version, .. }) = &served {
+            info!(%resource, version, "listed");
+        } else {
+            debug!(%resource, "not installed");
+        }
+        self.pause = SHORTEST_PAUSE;
+        let mut state = self.live.state_mut();
+        state.listed.insert(resource, served);
+        if self.place.is_some() {
+            state.mesh_config_place.clone_from(&self.place);
+        }
+        drop(state);
+        self.live.0.progress.send_replace(());
+    }
+
+    async fn rebuffed(&mut self, code: u16, error: &watcher::Error) {
+        match (code, &self.place) {
+            (410, _) => {
+                debug!(resource = %self.resource, "the watch has expired");
+                tokio::time::sleep(SHORTEST_PAUSE).await;
+            }
+            (403, Some((namespace, _))) if self.name.is_none() => {
+                info!(
+                    namespace,
+                    "may not list ConfigMaps, so only `{USUAL_MESH_CONFIG}` can be the MeshConfig; \
+                     name any other in the ExportMesh's `meshConfig`"
+                );
+                self.name = Some(USUAL_MESH_CONFIG.to_owned());
+            }
+            (404, _) if self.resource.group == OUR_GROUP => {
+                self.fail("its CRD is missing; run `exportgate crds | kubectl apply -f -`").await;
+            }
+            _ => self.fail(&error.to_string()).await,
+        }
+    }
+
+    async fn fail(&mut self, error: &str) {
+        warn!(resource = %self.resource, error, "cannot watch");
+        *self.live.state_mut().failures.entry(self.resource).or_default() += 1;
+        tokio::time::sleep(self.pause).await;
+        self.pause = LONGEST_PAUSE.min(self.pause * 2);
+    }
+}
+
+/// The HTTP status, if the API server answered at all.
+fn status_of(error: &watcher::Error) -> Option<u16> {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => Some(status.code),
+        _ => None,
+    }
+}
