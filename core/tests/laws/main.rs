@@ -2,8 +2,14 @@
 //!
 //! The law of portability needs the WebAssembly modules, so it is tested in `tests/`.
 
-#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers of tests may panic")]
+#![expect(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    reason = "helpers of tests may panic"
+)]
 
 mod decisions;
 mod mesh;
 mod naive;
+mod stable;
