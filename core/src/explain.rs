@@ -114,12 +114,7 @@ impl Cluster {
         let resolution = resolver.resolve(resolver.space.services.get(name)?);
         let decision = Decision::new(self, &resolution, &directory);
 
-        let callers = match (decision.consumers_restricted, resolution.gate().consumer_limits.len())
-        {
-            (false, _) => "anyone who sees it",
-            (true, 0) => "callers that match an entry of the winner",
-            (true, _) => "callers that match an entry of the winner, and one of each guardrail",
-        };
+        let callers = remaining_callers(&resolution);
         let mut fields = vec![
             chain(
                 Field::Export,
@@ -185,6 +180,21 @@ fn chain<T>(
         note: why_it_lost(offer, winner),
     });
     FieldChain { field, steps: steps.collect(), cuts: Vec::new(), result: result.to_string() }
+}
+
+fn remaining_callers(resolution: &Resolution<'_>) -> String {
+    let limits = resolution.enforcing().filter_map(|rule| rule.limits.consumers.as_ref());
+    let all = [resolution.consumers.winner().value].into_iter().chain(limits.map(|it| &*it.value));
+    let restricting = all.filter(|consumers| !consumers.is_everyone());
+    match restricting
+        .map(|consumers| consumers.describe().join(" or "))
+        .collect::<Vec<_>>()
+        .as_slice()
+    {
+        [] => "anyone who sees it".to_owned(),
+        [only] => only.clone(),
+        several => format!("({})", several.join(") and (")),
+    }
 }
 
 fn why_it_lost<T>(loser: &Offer<'_, T>, winner: &Offer<'_, T>) -> Option<String> {

@@ -166,8 +166,7 @@ impl Finding {
     }
 
     pub(crate) fn invalid(object: &Head, fault: &Fault) -> Self {
-        let message = format!("{} is invalid: {fault}", object.id);
-        Self::on(object, Code::InvalidObject, message).detailed_by(fault)
+        Self::on(object, Code::InvalidObject, fault.invalidates(&object.id)).detailed_by(fault)
     }
 
     /// Takes the fault's place and advice.

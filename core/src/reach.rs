@@ -167,8 +167,7 @@ impl Trial<'_> {
             ),
             (ReachReason::Allowed, _) => {
                 let entry = consumers.value.position(call, &resolution.service.ports, self.book);
-                let entry =
-                    format!("has the consumer that matches, entry {}", entry.unwrap_or(0) + 1);
+                let entry = format!("has the matching entry, {}", entry.unwrap_or(0) + 1);
                 let export = inherited(resolution.export.winner(), "sets `export`");
                 let because =
                     [export.filter(|_| !call.is_local), export_to(), inherited(consumers, &entry)];

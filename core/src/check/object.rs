@@ -4,6 +4,7 @@ use crate::directory::Directory;
 use crate::finding::{Code, Finding};
 use crate::istio::{MeshConfig, Networking};
 use crate::kinds::{Guardrail, Profile, ServiceExport, ServiceType};
+use crate::name::Name;
 use crate::object::Head;
 use crate::resolve::{Resolution, Resolver};
 use crate::rule::{Audience, Match, Mode};
@@ -41,7 +42,7 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
             }
         }
         if let Some(annotation) = service.annotation() {
-            let gateway = rules.gateway_namespace().filter(|_| resolution.reason.is_exported());
+            let gateway = self.serving_gateway(resolution);
             let forbidden = resolution.covering().filter_map(|guardrail| {
                 self.too_wide(
                     &service.head,
@@ -114,6 +115,11 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
             )))
         });
         object.rejection.iter().cloned().chain(forbidden).collect()
+    }
+
+    /// The namespace of the east-west gateway, while that serves the Service.
+    pub(super) fn serving_gateway(&self, resolution: &Resolution<'a>) -> Option<&'a Name> {
+        self.resolver.rules.gateway_namespace().filter(|_| resolution.reason.is_exported())
     }
 
     /// An east-west gateway must see what it serves, so its namespace is held against nobody.

@@ -37,8 +37,13 @@ impl<'a> ObjectChecks<'_, 'a> {
         guardrail: &'a Guardrail,
     ) -> impl Iterator<Item = Finding> {
         let head = &resolution.service.head;
+        let gateway = self.serving_gateway(resolution);
         resolution.limits(guardrail, self.directory).filter_map(move |limit| {
             let loss = limit.loss?;
+            // To name the gateway's namespace is what `gateway-blind` asks for.
+            if matches!(&loss, Loss::Namespaces(names) if names.iter().eq(gateway)) {
+                return None;
+            }
             let (level, set_at) = match limit.field {
                 Field::Export => resolution.export.winner().level_and_place(),
                 Field::ExportTo => resolution.export_to.winner().level_and_place(),

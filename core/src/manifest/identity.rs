@@ -20,7 +20,7 @@ pub(super) fn read(
         let span = node.span_of(&["metadata", key]);
         let invalid = |fault: Fault| {
             let fault = fault.at(span).within(key).within("metadata");
-            let message = format!("a {kind} is invalid: {fault}");
+            let message = fault.invalidates(format_args!("this {kind}"));
             let finding = Finding::new(Code::InvalidObject, Place::new(file, span), message);
             Box::new(Finding { kind: Some(kind.to_string().into()), ..finding.detailed_by(&fault) })
         };

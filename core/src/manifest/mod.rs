@@ -119,7 +119,7 @@ impl<'a, F: FnMut(Found<'_, 'a>)> Scanner<'_, F> {
 
     fn list(&mut self, list: &Node<'a>, implied: TypeMeta<'_>) {
         let Some(items) = list.get(&["items"]) else { return };
-        if !matches!(items.value, Value::List(_)) {
+        if implied.api_version.is_some() && !matches!(items.value, Value::List(_)) {
             self.unreadable(Fault::new("`items` is not a list").at(list.span_of(&["items"])));
         }
         for item in items.elements() {

@@ -76,7 +76,7 @@ impl fmt::Display for Address {
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "an entry such as `{value: 10.0.0.0/8}`")]
 struct AddressSpec {
     /// What `value` is. The default is `IPAddress`.
     #[serde(default)]

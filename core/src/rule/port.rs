@@ -32,6 +32,9 @@ pub(crate) enum Protocol {
     Tcp,
     Udp,
     Sctp,
+    /// The API server would refuse it, but no decision depends on a port's protocol.
+    #[serde(other)]
+    Unknown,
 }
 
 crate::text::display_variant_names!(Protocol);

@@ -55,24 +55,24 @@ impl Fault {
         };
         Self::new(format!("unknown {what} {}", quoted(found))).help(help)
     }
+
+    /// Says that `subject` is invalid, in which field, and why.
+    pub(crate) fn invalidates(&self, subject: impl Display) -> String {
+        let steps = self.path.iter().map(|step| match step {
+            Step::Key(key) if key.contains(['.', '/']) => format!("[{key}]"),
+            Step::Key(key) => format!(".{key}"),
+            Step::Index(index) => format!("[{index}]"),
+        });
+        match steps.collect::<String>().trim_start_matches('.') {
+            "" => format!("{subject} is invalid: {self}"),
+            path => format!("{subject} is invalid at {}: {self}", quoted(path)),
+        }
+    }
 }
 
 impl Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)?;
-        if self.path.is_empty() {
-            return Ok(());
-        }
-        f.write_str(" at `")?;
-        for (position, step) in self.path.iter().enumerate() {
-            match step {
-                Step::Key(key) if key.contains(['.', '/']) => write!(f, "[{key}]")?,
-                Step::Key(key) if position == 0 => f.write_str(key)?,
-                Step::Key(key) => write!(f, ".{key}")?,
-                Step::Index(index) => write!(f, "[{index}]")?,
-            }
-        }
-        f.write_str("`")
+        f.write_str(&self.cause)
     }
 }
 

@@ -1,7 +1,9 @@
 //! Reads a [`Node`] into a serde type, with Kubernetes's conventions and located faults.
 
 use serde::de::value::{BorrowedStrDeserializer, MapDeserializer};
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Error as _, Unexpected, Visitor};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, Error as _, Expected, Unexpected, Visitor,
+};
 use serde::forward_to_deserialize_any;
 
 use super::fault::Step;
@@ -138,7 +140,11 @@ impl<'de> de::Deserializer<'de> for &'de Node<'_> {
             Value::Null | Value::Tilde => {
                 visitor.visit_map(MapDeserializer::new(std::iter::empty::<(&str, &str)>()))
             }
-            _ => Err(self.mismatch("a map")),
+            _ => Err(self.mismatch(&match (&visitor as &dyn Expected).to_string() {
+                // Unless a type says what it expects, serde names it as Rust does.
+                generated if generated.starts_with("struct ") => "a map".to_owned(),
+                expected => expected,
+            })),
         }
     }
 

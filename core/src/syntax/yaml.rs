@@ -1,6 +1,7 @@
 //! Builds trees from YAML events, expanding anchors and merge keys within a budget.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
@@ -13,17 +14,19 @@ const GROWTH: usize = 16;
 
 pub(super) fn parse<'a>(text: &'a str, sink: &mut impl Sink<'a>) {
     let mut builder = Builder {
+        text,
         parser: Parser::new_from_str(text),
         sink,
         anchors: BTreeMap::new(),
         budget: text.len().saturating_mul(GROWTH).saturating_add(ALIAS_BUDGET),
     };
+    let actions = LazyCell::new(|| template_actions(text));
     loop {
         match builder.document() {
             Ok(Some(document)) => builder.sink.document(document),
             Ok(None) => return,
             // A template is broken in every document, and always for the same reason.
-            Err(fault) if let Some(span) = template_action(text, &fault) => {
+            Err(fault) if let Some(span) = cause_among(&actions, &fault) => {
                 return builder.sink.unreadable(super::unrendered_template().at(span));
             }
             Err(fault) => {
@@ -36,18 +39,26 @@ pub(super) fn parse<'a>(text: &'a str, sink: &mut impl Sink<'a>) {
     }
 }
 
-/// The Go template action that caused `fault`: one on its line, or one that fills a line above.
-fn template_action(text: &str, fault: &Fault) -> Option<Span> {
-    let failed = usize::try_from(fault.span?.line).ok()?;
-    text.lines().zip(1..=failed).find_map(|(line, number)| {
-        let (before, _) = line.split_once("{{")?;
-        // Deeper in a document, such a line is more likely the content of a block scalar.
-        let is_cause = before.is_empty() || number + 1 >= failed && !before.ends_with('$');
-        is_cause.then(|| Span::new(number, before.chars().count() + 1, 0))
-    })
+/// Where Go template actions open. `${{` is GitHub's, and plain text to YAML.
+fn template_actions(text: &str) -> Vec<Span> {
+    let opening = |(line, number): (&str, usize)| {
+        let (before, _) = line.split_once("{{").filter(|(before, _)| !before.ends_with('$'))?;
+        Some(Span::new(number, before.chars().count() + 1, 0))
+    };
+    text.lines().zip(1..).filter_map(opening).collect()
+}
+
+/// The action that caused `fault`: one on its line or just above. Any further up is more likely the
+/// content of a block scalar, unless it starts its line.
+fn cause_among(actions: &[Span], fault: &Fault) -> Option<Span> {
+    let failed = fault.span?.line;
+    let nearest =
+        actions.get(actions.partition_point(|action| action.line <= failed).checked_sub(1)?)?;
+    (nearest.column == 1 || failed - nearest.line <= 1).then_some(*nearest)
 }
 
 struct Builder<'a, 's, S> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     sink: &'s mut S,
     anchors: BTreeMap<usize, (Node<'a>, Extent)>,
@@ -59,7 +70,16 @@ impl<'a, S: Sink<'a>> Builder<'a, '_, S> {
         let Some(next) = self.parser.next_event() else {
             return Ok((Event::stream_end(), Span::default()));
         };
-        let (event, granit_parser::Span { start, end, .. }) = next.map_err(|e| unscannable(&e))?;
+        let (mut event, granit_parser::Span { start, end, .. }) =
+            next.map_err(|e| unscannable(&e))?;
+        // The parser spells a value that was left out as `~`, but only a written one is a mistake.
+        let source = start.byte_offset().and_then(|offset| self.text.get(offset..));
+        if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } = &mut event
+            && value == "~"
+            && !source.is_some_and(|source| source.starts_with('~'))
+        {
+            *value = Cow::Borrowed("");
+        }
         let length =
             if start.line() == end.line() { end.col().saturating_sub(start.col()) } else { 0 };
         Ok((event, Span::new(start.line(), start.col() + 1, length)))

@@ -1,0 +1,80 @@
+//! What the core does with particular inputs, through its public API.
+
+#![expect(clippy::unwrap_used, reason = "helpers of tests may panic")]
+
+mod calls;
+mod export_tests;
+mod findings;
+mod forms;
+mod invalid;
+mod limits;
+mod placement;
+mod settings;
+
+use exportgate_core::{Error, Finding, Fleet, Options, Selection, Source};
+
+/// Expands a shorthand with one manifest a line: `KIND [NAMESPACE/]NAME [| metadata] [| the rest]`.
+fn yaml(shorthand: &str) -> String {
+    let manifests = shorthand.lines().filter(|line| !line.trim().is_empty()).map(|line| {
+        let mut parts = line.trim().splitn(3, " |");
+        let (kind, path) = parts.next().unwrap().split_once(' ').unwrap();
+        let (metadata, rest) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let (api_version, kind) = match kind {
+            "Policy" => ("exportgate.io/v1alpha1", "ServiceExportPolicy"),
+            "Guardrail" => ("exportgate.io/v1alpha1", "ExportGuardrail"),
+            "ExportMesh" | "ExportTest" => ("exportgate.io/v1alpha1", kind),
+            "ServiceExport" => ("multicluster.x-k8s.io/v1alpha1", kind),
+            "ServiceEntry" | "VirtualService" | "DestinationRule" => ("networking.istio.io/v1", kind),
+            "IstioOperator" => ("install.istio.io/v1alpha1", kind),
+            _ => ("v1", kind),
+        };
+        let name = path.split_once('/').map_or(path.to_owned(), |(ns, name)| format!("{name}, namespace: {ns}"));
+        format!("--- {{apiVersion: {api_version}, kind: {kind}, metadata: {{name: {name}, {metadata}}}, {rest}}}\n")
+    });
+    manifests.collect()
+}
+
+fn read(text: &str) -> Result<Fleet, Error> {
+    Fleet::read([&Source::new("in.yaml", text)], Options::default())
+}
+
+fn fleet(shorthand: &str) -> Fleet {
+    read(&yaml(shorthand)).unwrap()
+}
+
+/// Each decision as `NAMESPACE/NAME@CLUSTER REASON EXPORT_TO`.
+fn decisions(fleet: &Fleet) -> Vec<String> {
+    let services = fleet.decide(&Selection::default()).unwrap().services;
+    let line = |it: exportgate_core::Decision| {
+        format!(
+            "{}/{}@{} {} {}",
+            it.namespace,
+            it.name,
+            it.cluster,
+            it.reason,
+            it.export_to.join(",")
+        )
+    };
+    services.into_iter().map(line).collect()
+}
+
+/// The faults that keep `text` from being decided, each as `LINE: MESSAGE; HELP`.
+fn faults(text: &str) -> Vec<String> {
+    let error = read(text).and_then(|fleet| fleet.decide(&Selection::default())).unwrap_err();
+    error.findings.iter().map(told).collect()
+}
+
+fn told(finding: &Finding) -> String {
+    let help = finding.help.as_ref().map(|help| format!("; {help}")).unwrap_or_default();
+    format!("{}: {}{help}", finding.place.line, finding.message)
+}
+
+/// Asserts that `text` has exactly one fault, which is told with `words`.
+#[track_caller]
+fn assert_fault(text: &str, words: &str) {
+    let faults = faults(text);
+    assert!(
+        matches!(faults.as_slice(), [only] if only.contains(words)),
+        "{words:?} in {faults:#?}"
+    );
+}
