@@ -19,14 +19,22 @@ fn write_fleet(path: &Path, namespaces: usize) -> Result<()> {
     let mut out = BufWriter::new(File::create(path)?);
     writeln!(out, "apiVersion: v1\nitems:")?;
     let mut item = |api_version: &str, kind: &str, metadata: &str, rest: &str| {
-        writeln!(out, "- apiVersion: {api_version}\n  kind: {kind}\n  metadata:\n    {metadata}\n  {rest}")
+        writeln!(
+            out,
+            "- apiVersion: {api_version}\n  kind: {kind}\n  metadata:\n    {metadata}\n  {rest}"
+        )
     };
     let ours = "exportgate.io/v1alpha1";
     for n in 0..200 {
         let spec = format!(
             "spec: {{namespaceSelector: {{matchLabels: {{unit: u{n}}}}}, export: Auto, exportTo: ['.']}}"
         );
-        item(ours, "ServiceExportPolicy", &format!("name: unit-{n}\n    namespace: istio-system"), &spec)?;
+        item(
+            ours,
+            "ServiceExportPolicy",
+            &format!("name: unit-{n}\n    namespace: istio-system"),
+            &spec,
+        )?;
     }
     for n in 0..20 {
         let spec = format!(
@@ -74,7 +82,8 @@ fn measure(verb: &str, input: &Path, services: usize) -> Result<(f64, u64)> {
     }
     if verb == "decide" {
         // Counted, not parsed: a child starts with its parent's peak memory on its account.
-        let decided = serde_json::from_reader::<_, Counted>(std::io::BufReader::new(File::open(output)?))?;
+        let decided =
+            serde_json::from_reader::<_, Counted>(std::io::BufReader::new(File::open(output)?))?;
         ensure!(decided.services.len() == services, "not every Service was decided");
     }
     Ok((seconds, bytes >> 20))
@@ -87,7 +96,8 @@ struct Counted {
 
 fn main() -> Result<ExitCode> {
     let folder = tempfile::tempdir()?;
-    let [small, large] = [1_000, 10_000].map(|count| (folder.path().join(format!("{count}.yaml")), count));
+    let [small, large] =
+        [1_000, 10_000].map(|count| (folder.path().join(format!("{count}.yaml")), count));
     for (path, namespaces) in [&small, &large] {
         write_fleet(path, *namespaces)?;
     }

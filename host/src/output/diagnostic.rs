@@ -9,8 +9,9 @@ use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer,
 use exportgate_core::{Finding, Place, Related, Severity, Source, printable};
 
 const RENDERER: Renderer = Renderer::styled();
-/// Of a long line, as minified JSON has, so many characters are shown before and after a place.
+/// Minified JSON is one long line. It is quoted up to a little past a place, unless that is far in.
 const MARGIN: usize = 160;
+const MAX_COLUMN: usize = 100_000;
 
 /// The sources that were read, by name.
 #[derive(Debug, Default)]
@@ -60,15 +61,14 @@ impl Diagnostics {
             let level =
                 if finding.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
             let title = level.primary_title(&finding.message).id(finding.code.to_string());
-            let related =
-                finding.related.iter().flat_map(|it| self.quote(&it.place, Some(&it.message)));
+            let related = finding.related.iter().map(|it| self.quote(&it.place, Some(&it.message)));
             let note = match clusters.as_slice() {
                 [] | ["local"] => None,
                 [only] => Some(format!("in cluster {}", printable(only))),
                 several => Some(format!("in clusters {}", printable(&several.join(", ")))),
             };
             let group = Group::with_title(title)
-                .elements(self.quote(&finding.place, None))
+                .element(self.quote(&finding.place, None))
                 .elements(related)
                 .elements(note.map(|note| Level::NOTE.message(note)))
                 .elements(finding.help.iter().map(|help| Level::HELP.message(help)));
@@ -79,7 +79,7 @@ impl Diagnostics {
 
     pub(crate) fn write_failure(&self, out: &mut dyn Write, failure: &Related) -> io::Result<()> {
         let title = Level::ERROR.with_name("failed").primary_title(&failure.message);
-        writeln!(out, "{}\n", RENDERER.render(&[title.elements(self.quote(&failure.place, None))]))
+        writeln!(out, "{}\n", RENDERER.render(&[title.element(self.quote(&failure.place, None))]))
     }
 
     pub(super) fn write_error(
@@ -93,27 +93,20 @@ impl Diagnostics {
     }
 
     /// The line at `place`, underlined. A place with a label is one that only plays a part.
-    fn quote<'a>(&self, place: &'a Place, label: Option<&'a str>) -> Vec<Element<'a>> {
+    fn quote<'a>(&self, place: &'a Place, label: Option<&'a str>) -> Element<'a> {
         let [number, column, length] = [place.line, place.column, place.length].map(|n| n as usize);
-        let origin = Origin::path(printable(&place.file)).line(number).char_column(column);
-        let Some(line) = self.0.get(&place.file).and_then(|text| text.line(number)) else {
-            return vec![origin.into()];
+        let line = self.0.get(&place.file).and_then(|text| text.line(number));
+        let Some(line) = line.filter(|_| column <= MAX_COLUMN) else {
+            return Origin::path(printable(&place.file)).line(number).char_column(column).into();
         };
-        let before = column.saturating_sub(1);
-        let skipped = if before > MARGIN { before - MARGIN / 4 } else { 0 };
-        let window = line.chars().skip(skipped).take(2 * MARGIN);
         let shown = |c: char| c == '\t' || printable(c.encode_utf8(&mut [0; 4])).starts_with(c);
-        let window: String = window.map(|c| if shown(c) { c } else { '\u{fffd}' }).collect();
-        let offset = |chars| window.char_indices().nth(chars).map_or(window.len(), |(at, _)| at);
-        let end = if length == 0 { window.len() } else { offset(before - skipped + length) };
+        let line = line.chars().take(column + MARGIN);
+        let line: String = line.map(|c| if shown(c) { c } else { '\u{fffd}' }).collect();
+        let offset = |column| line.char_indices().zip(1..).find(|(_, at)| *at == column);
+        let offset = |column| offset(column).map_or(line.len(), |((offset, _), _)| offset);
+        let span = offset(column)..if length == 0 { line.len() } else { offset(column + length) };
         let kind = if label.is_some() { AnnotationKind::Context } else { AnnotationKind::Primary };
-        let annotation = kind.span(offset(before - skipped)..end).label(label);
-
-        let snippet = Snippet::source(window).line_start(number).fold(false).annotation(annotation);
-        if skipped == 0 {
-            vec![snippet.path(printable(&place.file)).into()]
-        } else {
-            vec![origin.into(), snippet.into()]
-        }
+        let snippet = Snippet::source(line).path(printable(&place.file)).line_start(number);
+        snippet.fold(false).annotation(kind.span(span).label(label)).into()
     }
 }

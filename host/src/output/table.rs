@@ -7,7 +7,7 @@ use anstyle::Style;
 use exportgate_core::printable;
 
 /// A cell that is wider than this does not widen its column, and pushes on its own row alone.
-const MAX_WIDTH: usize = 64;
+const MAX_WIDTH: usize = 80;
 
 #[derive(Debug, Default)]
 pub(crate) struct Cell {
