@@ -8,27 +8,40 @@ use serde_json::{Value, json};
 use crate::kinds::{GuardrailSpec, MeshSpec, PolicySpec};
 use crate::manifest::{GROUP, MAX_ENTRIES, VERSION};
 use crate::object::Kind;
+use crate::plan::RuleStatus;
 
 /// The CustomResourceDefinitions of ServiceExportPolicy, ExportGuardrail and ExportMesh.
 pub fn crds() -> Vec<Value> {
     let column =
         |name: &str, kind: &str, path: &str| json!({"name": name, "type": kind, "jsonPath": path});
     let age = column("Age", "date", ".metadata.creationTimestamp");
+    let accepted =
+        column("Accepted", "string", r#".status.conditions[?(@.type=="Accepted")].status"#);
+    let services = column("Services", "integer", ".status.services");
+    let violations = column("Violations", "integer", ".status.violationCount");
     let policy_columns = [
         column("Export", "string", ".spec.export"),
         column("ExportTo", "string", ".spec.exportTo"),
         column("Priority", "integer", ".spec.priority"),
+        accepted.clone(),
+        services.clone(),
+        violations.clone(),
         age.clone(),
     ];
     let guardrail_columns = [
         column("Enforcement", "string", ".spec.enforcement"),
         column("Export", "string", ".spec.limits.export"),
         column("ExportTo", "string", ".spec.limits.exportTo"),
+        accepted.clone(),
+        services.clone(),
+        violations,
         age.clone(),
     ];
     let mesh_columns = [
         column("Profile", "string", ".spec.profile"),
         column("Root", "string", ".spec.rootNamespace"),
+        accepted,
+        services,
         age,
     ];
     vec![
@@ -43,11 +56,33 @@ pub fn crds() -> Vec<Value> {
     ]
 }
 
-fn crd<Spec: JsonSchema>(kind: Kind, plural: &str, short_name: &str, columns: &[Value]) -> Value {
+fn schema<T: JsonSchema>() -> Schema {
     let settings = SchemaSettings::draft07()
         .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None))
         .with_transform(RecursiveTransform(make_structural));
-    let spec = settings.into_generator().into_root_schema_for::<Spec>();
+    settings.into_generator().into_root_schema_for::<T>()
+}
+
+/// What the core reports, and the generation and the times that the controller adds.
+fn status_schema() -> Value {
+    let mut status = schema::<RuleStatus>().to_value();
+    let generation = json!({"type": "integer", "description": "The generation that was judged."});
+    let time = json!({"type": "string", "format": "date-time", "description": "When `status` last changed."});
+    let of_condition = "/properties/conditions/items/properties";
+    for (pointer, field, schema) in [
+        ("/properties", "observedGeneration", &generation),
+        (of_condition, "observedGeneration", &generation),
+        (of_condition, "lastTransitionTime", &time),
+    ] {
+        if let Some(Value::Object(properties)) = status.pointer_mut(pointer) {
+            properties.insert(field.into(), schema.clone());
+        }
+    }
+    status
+}
+
+fn crd<Spec: JsonSchema>(kind: Kind, plural: &str, short_name: &str, columns: &[Value]) -> Value {
+    let spec = schema::<Spec>();
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -67,11 +102,12 @@ fn crd<Spec: JsonSchema>(kind: Kind, plural: &str, short_name: &str, columns: &[
                 "name": VERSION,
                 "served": true,
                 "storage": true,
+                "subresources": {"status": {}},
                 "additionalPrinterColumns": columns,
                 "schema": {"openAPIV3Schema": {
                     "type": "object",
                     "description": spec.get("description"),
-                    "properties": {"spec": spec},
+                    "properties": {"spec": spec, "status": status_schema()},
                 }},
             }],
         },

@@ -74,7 +74,10 @@ pub use kinds::Profile;
 pub use limit::Field;
 pub use live::{LiveCluster, LiveObject, ObjectKey};
 pub use matrix::{MatrixCell, MatrixWindow};
-pub use plan::{Action, Change, Outcome, Patch, RenderedChange, Rendering, ServiceSettings};
+pub use plan::{
+    Action, Change, Condition, Outcome, Patch, Planner, RenderedChange, Rendering, RuleStatus,
+    ServiceSettings, Survey, Violation,
+};
 pub use reach::{Reach, Verdict};
 pub use resolve::{ExportReason, Level};
 pub use rule::{Mode, Port};

@@ -14,7 +14,7 @@ pub(crate) struct Guardrail {
     pub head: Head,
     pub scope: Scope,
     except: Vec<Scope>,
-    kinds: Vec<Kind>,
+    pub kinds: Vec<Kind>,
     /// Otherwise it changes no decision, and only warns.
     pub enforces: bool,
     pub message: Option<String>,

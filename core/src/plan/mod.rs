@@ -7,11 +7,16 @@
 
 mod change;
 mod goal;
+mod hold;
+mod live;
 mod render;
 mod replacement;
 mod service_settings;
+mod status;
 
 pub use change::{Action, Change, Outcome, Patch};
 pub(crate) use goal::Goal;
+pub use live::{Planner, Survey};
 pub use render::{RenderedChange, Rendering};
 pub use service_settings::ServiceSettings;
+pub use status::{Condition, RuleStatus, Violation};

@@ -1,0 +1,119 @@
+//! The plan for a cluster that changes: one Service at a time, and a survey of them all.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::hold::Holds;
+use super::status::{RuleStatus, Statuses};
+use super::{Change, Goal, Outcome};
+use crate::cluster::Cluster;
+use crate::directory::Directory;
+use crate::object::Kind;
+use crate::resolve::{Resolution, Resolver};
+use crate::{Finding, LiveCluster, ObjectKey};
+
+/// Plans for single Services, each at a cost that does not grow with the number of Services.
+#[derive(Debug)]
+pub struct Planner<'a> {
+    cluster: &'a Cluster,
+    directory: Directory<'a>,
+    holds: Holds<'a>,
+}
+
+/// How a whole cluster stands to its rules.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Survey {
+    /// How many Services it has.
+    pub services: usize,
+    /// How many of them are exported by their decision.
+    pub exported: usize,
+    /// The namespace and the name of each Service that the plan has changes for, with whether
+    /// all of those only grant an export.
+    pub pending: Vec<(Arc<str>, Arc<str>, bool)>,
+    /// Each part of the cluster that is left as it is, and why.
+    pub held: Vec<String>,
+    /// What the plan cannot bring about.
+    pub findings: Vec<Finding>,
+    /// Of each policy and guardrail, and of the ExportMesh.
+    pub statuses: BTreeMap<ObjectKey, RuleStatus>,
+}
+
+impl LiveCluster {
+    /// Plans for the cluster as it is now.
+    pub fn planner(&self) -> Planner<'_> {
+        let cluster = &self.index;
+        Planner { cluster, directory: Directory::new(cluster), holds: Holds::of(cluster) }
+    }
+}
+
+impl<'a> Planner<'a> {
+    /// The changes for a Service and the ServiceExports of its name, in the order to make them in.
+    /// There are none in the scope of an invalid object.
+    pub fn changes(&self, namespace: &str, name: &str) -> Vec<Change> {
+        let Some((namespace, _)) = self.cluster.spaces.get_key_value(namespace) else {
+            return Vec::new();
+        };
+        let resolver = Resolver::new(self.cluster, namespace);
+        let service = resolver.space.services.get(name);
+        self.changes_for(&resolver, name, service.map(|service| resolver.resolve(service)).as_ref())
+    }
+
+    fn changes_for(
+        &self,
+        resolver: &Resolver<'a>,
+        name: &str,
+        resolution: Option<&Resolution<'a>>,
+    ) -> Vec<Change> {
+        if !self.may_change(resolver.namespace.name.unwrap_or_default()) {
+            return Vec::new();
+        }
+        let exports = resolver.space.exports_of(name);
+        match resolution {
+            Some(it) => Goal::of(resolver, it, &self.directory).changes(it, exports),
+            None => Change::for_orphans(exports).collect(),
+        }
+    }
+
+    /// In a live cluster every namespace has a Namespace. One that is missing is still on its way,
+    /// and may have a marker.
+    fn may_change(&self, namespace: &str) -> bool {
+        self.holds.on(namespace).is_none() && self.cluster.space(namespace).namespace.is_some()
+    }
+
+    /// The kinds beside the usual ones that the rules now read: `Node` for a filter, and the Istio
+    /// kinds that guardrails list.
+    pub fn further_kinds(&self) -> Vec<String> {
+        let rules = self.cluster.rules();
+        let guarded = rules.guardrails.iter().flat_map(|guardrail| guardrail.kinds.iter().copied());
+        let kinds = guarded.chain(rules.spec().filter.is_some().then_some(Kind::Node));
+        kinds.filter(|kind| *kind != Kind::Service).map(|kind| kind.to_string()).collect()
+    }
+
+    /// Goes through the whole cluster.
+    pub fn survey(&self) -> Survey {
+        let mut survey = Survey { held: self.holds.causes().collect(), ..Survey::default() };
+        let mut statuses = Statuses::new(self.cluster, &self.holds);
+        for (namespace, space) in &self.cluster.spaces {
+            let resolver = Resolver::new(self.cluster, namespace);
+            let mut note = |name: &Arc<str>, changes: Vec<Change>| {
+                let only_grants = changes.iter().all(|change| change.outcome == Outcome::Exported);
+                let entry = || (namespace.clone(), name.clone(), only_grants);
+                survey.pending.extend((!changes.is_empty()).then(entry));
+            };
+            for resolution in resolver.resolve_all() {
+                let name = resolution.service.head.name();
+                note(name, self.changes_for(&resolver, name, Some(&resolution)));
+                survey.services += 1;
+                survey.exported += usize::from(resolution.reason.is_exported());
+                survey.findings.extend(resolver.out_of_scope(&resolution));
+                statuses.count(&resolution);
+            }
+            for name in space.exports.keys().filter(|name| !space.services.contains_key(*name)) {
+                note(name, self.changes_for(&resolver, name, None));
+            }
+            statuses.audit(&resolver, &self.directory);
+        }
+        Survey { statuses: statuses.finish(), ..survey }
+    }
+}
