@@ -4,8 +4,13 @@
 //! `{"error": …}` with an [`Error`]. A [`Session`] keeps the input from one request to the next.
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use crate::{Error, ExportTest, Fleet, Input, Options, Reach, Selection, ServiceName, Source};
+use crate::object::Object;
+use crate::{
+    Admit, Error, ExportTest, Fleet, Input, LiveCluster, Options, Reach, Selection, ServiceName,
+    Source,
+};
 
 /// Raised when a request or a response changes in a way that an older peer would misread.
 pub const VERSION: u32 = 1;
@@ -26,6 +31,20 @@ pub enum Request {
         #[serde(default)]
         unbuilt: Vec<String>,
     },
+    /// Replaces the session's input with the rules of one live cluster, valid or not. Answers
+    /// `null`. Each `admit` then brings the other objects that it needs.
+    Rules {
+        /// The cluster's name.
+        cluster: String,
+        /// Settings from outside the manifests.
+        #[serde(default)]
+        options: Options,
+        /// The policies, the guardrails, the ExportMesh and the MeshConfig's ConfigMap.
+        objects: Vec<Box<RawValue>>,
+    },
+    /// Answers the AdmissionReview that an API server is to get: a
+    /// [`ReviewResponse`](crate::ReviewResponse).
+    Admit(Box<Admit>),
     /// Answers [`Decisions`](crate::Decisions).
     Decide(Selection),
     /// Answers `{"services": […]}`, with an [`Explanation`](crate::Explanation) for each copy.
@@ -87,6 +106,17 @@ impl Session {
                 self.fleet = Some(input.finish()?);
                 ok(())
             }
+            Request::Rules { cluster, options, objects } => {
+                self.fleet = None;
+                let mut cluster = LiveCluster::new(&cluster, options)?.index;
+                for manifest in &objects {
+                    Object::from_json(manifest)?.into_iter().for_each(|rule| cluster.replace(rule));
+                }
+                self.fleet =
+                    Some(Fleet::new([(cluster.name.clone(), cluster)].into(), Vec::new())?);
+                ok(())
+            }
+            Request::Admit(admit) => ok(self.fleet()?.admit(&admit)?),
             Request::Decide(selection) => ok(self.fleet()?.decide(&selection)?),
             Request::Explain(service) => ok(Keyed::Services(self.fleet()?.explain(&service)?)),
             Request::Reach(call) => ok(self.fleet()?.reach(&call)?),

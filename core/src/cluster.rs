@@ -130,6 +130,23 @@ impl Cluster {
         }
     }
 
+    /// The same cluster with nothing but its rules, which are shared and not compiled again.
+    pub(crate) fn rules_alone(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            options: self.options.clone(),
+            rule_objects: self.rule_objects.clone(),
+            rules: self.rules().clone().into(),
+            spaces: BTreeMap::new(),
+            nodes: BTreeMap::new(),
+            invalid: BTreeMap::new(),
+        }
+    }
+
+    pub(crate) fn rule_ids(&self) -> impl Iterator<Item = &ObjectId> {
+        self.rule_objects.keys()
+    }
+
     /// Where the MeshConfig is looked for. It is known without compiling the rules.
     pub(crate) fn mesh_config_place(&self) -> (&str, Option<&str>) {
         let meshes = self.rule_objects.iter().take_while(|(id, _)| id.kind == Kind::ExportMesh);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::kinds::Guardrail;
 use crate::name::Name;
 use crate::object::Head;
 use crate::source::Place;
@@ -108,6 +109,13 @@ pub struct Finding {
     /// The object's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<Arc<str>>,
+    /// The guardrail that forbids what the object asks for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guardrail: Option<Arc<str>>,
+    /// The entries of an `exportTo` that are at fault: those that Istio ignores, or the namespaces
+    /// that a guardrail does not accept, or `*`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<Arc<str>>,
     /// Where it stands.
     #[serde(flatten)]
     pub place: Place,
@@ -145,6 +153,8 @@ impl Finding {
             kind: None,
             namespace: None,
             name: None,
+            guardrail: None,
+            entries: Vec::new(),
             place,
             related: Vec::new(),
         }
@@ -190,8 +200,13 @@ impl Finding {
     }
 
     /// What a guardrail that only warns would forbid is a warning.
-    pub(crate) fn enforced(self, enforces: bool) -> Self {
-        Self { severity: if enforces { self.severity } else { Severity::Warning }, ..self }
+    pub(crate) fn forbidden_by(self, guardrail: &Guardrail) -> Self {
+        let severity = if guardrail.enforces { self.severity } else { Severity::Warning };
+        Self { severity, guardrail: Some(guardrail.head.name().clone()), ..self }
+    }
+
+    pub(crate) fn with_entries(self, entries: Vec<Name>) -> Self {
+        Self { entries, ..self }
     }
 
     pub(crate) fn in_cluster(self, cluster: &Name) -> Self {

@@ -28,6 +28,7 @@
 //! # Ok::<(), exportgate_core::Error>(())
 //! ```
 
+mod admission;
 pub mod api;
 mod check;
 mod cluster;
@@ -61,6 +62,7 @@ mod syntax;
 mod target;
 mod text;
 
+pub use admission::{Admit, Operation, Response as AdmissionResponse, Review, ReviewResponse};
 pub use crd::crds;
 pub use decision::{ClusterSettings, DecidedBy, Decision, Decisions, Origin, Selection};
 pub use error::Error;

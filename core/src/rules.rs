@@ -7,7 +7,7 @@ use crate::input::Options;
 use crate::istio::{ISTIO_NAMESPACE, LocalHosts, MeshConfig, MeshConfigSource};
 use crate::kinds::{ClusterSpec, Guardrail, Mesh, MeshSpec, Policy, Profile};
 use crate::name::Name;
-use crate::object::{Invalid, Kind, Object};
+use crate::object::{Invalid, Kind, Object, ObjectId};
 use crate::rule::{Audience, Subject};
 use crate::syntax::Fault;
 use crate::text::listed;
@@ -114,6 +114,12 @@ impl Rules {
     pub(crate) fn default_export_to(&self, kind: Kind) -> &Audience {
         let written = self.mesh_config.as_ref().and_then(|config| config.default_export_to(kind));
         written.map_or(Audience::everyone(), |written| &written.value)
+    }
+
+    /// The one namespace that a rule bears on, unless it bears on the whole cluster.
+    pub(crate) fn scope_of<'a>(&self, rule: &'a ObjectId) -> Option<&'a Name> {
+        let is_local = |namespace: &&Name| **namespace != self.root_namespace;
+        rule.namespace.as_ref().filter(|_| rule.kind == Kind::ServiceExportPolicy).filter(is_local)
     }
 
     /// The namespaces that hold a rule.

@@ -8,6 +8,7 @@ mod destinations;
 mod object;
 mod references;
 mod rules;
+mod single;
 mod usage;
 mod warnings;
 mod waypoint;
@@ -15,6 +16,8 @@ mod waypoint;
 use std::collections::BTreeMap;
 
 pub(crate) use object::ObjectChecks;
+pub(crate) use single::on_object;
+pub(crate) use waypoint::waypoint_of;
 
 use crate::cluster::Cluster;
 use crate::directory::Directory;

@@ -140,7 +140,8 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
         let message = format!("{} is visible to {whom}, {}", head.id, against(guardrail));
         Some(
             Finding::on(head, Code::ExportToForbidden, message)
-                .enforced(guardrail.enforces)
+                .forbidden_by(guardrail)
+                .with_entries(beyond)
                 .with_related(guardrail.head.place_of(limit.span), "the limit")
                 .with_help(format!("keep its `exportTo` within `{}`", limit.value)),
         )
@@ -170,7 +171,7 @@ fn forbidden_by(request: &Head, guardrail: &Guardrail, remedy: &str) -> Option<F
     let message = format!("{} asks for an export, {}", request.id, against(guardrail));
     Some(
         Finding::on(request, Code::ExportForbidden, message)
-            .enforced(guardrail.enforces)
+            .forbidden_by(guardrail)
             .with_related(guardrail.head.place_of(limit.span), "the limit")
             .with_help(format!("{remedy}, or ask an admin for an exception to the guardrail")),
     )

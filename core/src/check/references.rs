@@ -54,7 +54,11 @@ impl<'a> KnownNamespaces<'a> {
         findings
     }
 
-    fn unknown(&self, head: &Head, written: Option<&Written<Arc<Audience>>>) -> Option<Finding> {
+    pub(super) fn unknown(
+        &self,
+        head: &Head,
+        written: Option<&Written<Arc<Audience>>>,
+    ) -> Option<Finding> {
         let (known, written) = (self.0.as_ref()?, written?);
         let unknown: Vec<_> =
             written.value.names.iter().filter(|name| !known.contains(name)).collect();

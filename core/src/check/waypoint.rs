@@ -2,17 +2,20 @@
 
 use crate::cluster::Cluster;
 use crate::finding::{Code, Finding};
-use crate::kinds::Profile;
+use crate::kinds::{Profile, Service};
 use crate::resolve::{Resolution, Resolver};
 
 const WAYPOINT: &str = "istio.io/use-waypoint";
 const WAYPOINT_NAMESPACE: &str = "istio.io/use-waypoint-namespace";
 
-pub(super) fn check(cluster: &Cluster, resolution: &Resolution<'_>) -> Option<Finding> {
+/// The namespace and the name of the waypoint that a Service uses.
+pub(crate) fn waypoint_of<'a>(
+    cluster: &'a Cluster,
+    service: &'a Service,
+) -> Option<(&'a str, &'a str)> {
     if cluster.rules().profile != Profile::IstioAmbient {
         return None;
     }
-    let service = resolution.service;
     let home = service.head.namespace();
     let inherited = cluster.space(home).namespace.as_ref().map(|namespace| &namespace.labels);
     let (labels, name) = [Some(&service.labels), inherited]
@@ -20,7 +23,12 @@ pub(super) fn check(cluster: &Cluster, resolution: &Resolution<'_>) -> Option<Fi
         .flatten()
         .find_map(|labels| Some((labels, labels.get(WAYPOINT)?)))
         .filter(|(_, name)| *name != "none")?;
-    let namespace = labels.get(WAYPOINT_NAMESPACE).unwrap_or(home);
+    Some((labels.get(WAYPOINT_NAMESPACE).unwrap_or(home), name))
+}
+
+pub(super) fn check(cluster: &Cluster, resolution: &Resolution<'_>) -> Option<Finding> {
+    let service = resolution.service;
+    let (namespace, name) = waypoint_of(cluster, service)?;
     let waypoint = cluster.space(namespace).services.get(name)?;
 
     let is_exported = resolution.reason.is_exported();

@@ -104,6 +104,21 @@ impl Guardrail {
             && !self.except.iter().any(may_except)
     }
 
+    /// Whether a namespace's new labels free any object there that its old ones left covered.
+    pub(crate) fn releases(
+        &self,
+        cluster: Subject<'_>,
+        old: Subject<'_>,
+        new: Subject<'_>,
+    ) -> bool {
+        let selects = |namespace| self.scope.matches_place(cluster, namespace) != Match::No;
+        let holds =
+            |scope: &Scope, namespace| scope.matches_place(cluster, namespace) == Match::Yes;
+        let was_free = self.except.iter().any(|each| each.service.is_empty() && holds(each, old));
+        let gains_exception = self.except.iter().any(|each| holds(each, new) && !holds(each, old));
+        selects(old) && !was_free && (!selects(new) || gains_exception)
+    }
+
     /// Its name and its `message`, as they close a refusal.
     pub(crate) fn cited(&self) -> String {
         let message = self.message.as_ref().map(|message| format!(": {message}"));

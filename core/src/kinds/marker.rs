@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::finding::{Code, Finding};
 use crate::labels::{self, Labels};
-use crate::name::is_dns_label;
+use crate::name::{Name, is_dns_label};
 use crate::object::{Head, Written};
 use crate::rule::{Audience, Mode};
 use crate::syntax::{Fault, Node};
@@ -68,9 +68,11 @@ impl Markers {
             let span = node.span_of(&["metadata", "annotations", EXPORT_TO]);
             let entries: Vec<_> =
                 text.split(',').map(str::trim).filter(|e| !e.is_empty()).collect();
-            findings.extend(mistake_in(&entries).map(|fault| {
+            findings.extend(mistake_in(&entries).map(|(fault, culprits)| {
                 let message = format!("annotation `{EXPORT_TO}` is {}, {fault}", quoted(text));
-                Finding::on(head, Code::InvalidExportTo, message).detailed_by(&fault.at(span))
+                Finding::on(head, Code::InvalidExportTo, message)
+                    .detailed_by(&fault.at(span))
+                    .with_entries(culprits)
             }));
             Written { value: Audience::as_istio_reads(&entries).into(), span }
         });
@@ -78,23 +80,27 @@ impl Markers {
     }
 }
 
-/// Istio does not validate the annotation, so these go unnoticed there.
-fn mistake_in(entries: &[&str]) -> Option<Fault> {
+/// Istio does not validate the annotation, so these go unnoticed there. Each comes with the
+/// entries that are at fault.
+fn mistake_in(entries: &[&str]) -> Option<(Fault, Vec<Name>)> {
     let is_junk = |entry: &&&str| !matches!(**entry, "*" | "." | "~") && !is_dns_label(entry);
     let junk: Vec<_> = entries.iter().filter(is_junk).collect();
-    if entries.is_empty() {
+    let is_crowded = entries.contains(&"~") && entries.iter().any(|entry| *entry != "~");
+    let culprits = junk.iter().map(|entry| **entry).chain(is_crowded.then_some("~"));
+    let fault = if entries.is_empty() {
         let fault = Fault::new("which hides the Service from every namespace");
         Some(fault.help("write `~` to mean that, or remove the annotation"))
     } else if !junk.is_empty() {
-        let fault = Fault::new(format!("in which {} can reach no namespace", listed(junk)));
+        let fault = Fault::new(format!("in which {} can reach no namespace", listed(&junk)));
         Some(fault.help(
             "Istio takes `*`, `.`, `~` and lower-case names between commas; \
              for globs, use a ServiceExportPolicy",
         ))
-    } else if entries.contains(&"~") && entries.iter().any(|entry| *entry != "~") {
+    } else if is_crowded {
         let fault = Fault::new("in which `~` stands beside another entry");
         Some(fault.help("`~` means no namespace: write it alone, or remove it"))
     } else {
         None
-    }
+    };
+    Some((fault?, culprits.map(Name::from).collect()))
 }

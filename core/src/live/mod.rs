@@ -1,8 +1,7 @@
 //! A cluster that changes while it is asked about, as a watch on its API server shows it.
 
 mod object;
-#[expect(dead_code, reason = "nothing reads a review yet")]
-pub(crate) mod sieve;
+mod sieve;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,8 +9,10 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 pub use object::{LiveObject, ObjectKey};
+pub(crate) use sieve::Sieve;
 
 use crate::Error;
+use crate::api::Request;
 use crate::cluster::Cluster;
 use crate::input::Options;
 use crate::name::ClusterName;
@@ -63,6 +64,16 @@ impl LiveCluster {
     /// Grows whenever a policy, a guardrail, the ExportMesh or the MeshConfig changes.
     pub fn rules_version(&self) -> u64 {
         self.rules_version
+    }
+
+    /// The request that gives an engine this cluster's rules.
+    pub fn rules(&self) -> Request {
+        let rules = self.index.rule_ids().filter_map(|id| self.manifests.get(id));
+        Request::Rules {
+            cluster: self.index.name.to_string(),
+            options: Options::clone(&self.index.options),
+            objects: rules.cloned().collect(),
+        }
     }
 
     /// The namespace in which the MeshConfig is looked for, and the ConfigMap's name if the

@@ -1,0 +1,53 @@
+//! A change of labels that takes an object out of an enforcing guardrail.
+
+use super::judge::{Judgement, Remark};
+use super::review::{User, Write};
+use crate::cluster::Cluster;
+use crate::kinds::Guardrail;
+use crate::object::{Kind, Object};
+use crate::rule::Subject;
+use crate::rules::Rules;
+
+pub(super) fn check(before: &Cluster, write: &Write<'_>, judgement: &mut Judgement) {
+    let (rules, id) = (before.rules(), write.id());
+    let (cluster, namespace) = (rules.cluster_named(&before.name), before.namespace(write.home()));
+    let leaves = |guardrail: &Guardrail| {
+        let covers = |object| guardrail.coverage(id.kind, cluster, namespace, object).applies();
+        match (&write.old, &write.new) {
+            (Some(Object::Service(old)), Object::Service(new)) => {
+                old.labels != new.labels && covers(old.subject()) && !covers(new.subject())
+            }
+            (Some(Object::Networking(old)), Object::Networking(new)) => {
+                covers(old.subject()) && !covers(new.subject())
+            }
+            (Some(Object::Namespace(_)), Object::Namespace(new)) => guardrail.releases(
+                cluster,
+                namespace,
+                Subject::namespace(&id.name, Some(&new.labels)),
+            ),
+            _ => false,
+        }
+    };
+    for guardrail in rules.guardrails.iter().filter(|rule| rule.enforces && leaves(rule)) {
+        let change = format!("this change of labels takes {id} out of {}", guardrail.cited());
+        let (remarks, text) = match objection(rules, write.user) {
+            Some(help) => (&mut judgement.refusals, format!("{change} (help: {help})")),
+            None => (&mut judgement.warnings, change),
+        };
+        let guardrail = Some(guardrail.head.name().clone());
+        remarks.push(Remark { guardrail, ..Remark::new("leaves-guardrail", &text) });
+    }
+}
+
+/// Why `user` may not do that.
+fn objection(rules: &Rules, user: Option<&User>) -> Option<&'static str> {
+    if rules.invalid.iter().any(|rule| rule.head.id.kind == Kind::ExportMesh) {
+        return Some("the ExportMesh is invalid, so its `admins` are unknown; have it mended");
+    }
+    let admins = rules.spec().admins.as_ref()?;
+    let is_admin = user.is_some_and(|User { username, groups }| {
+        admins.users.contains(username)
+            || groups.iter().flatten().any(|g| admins.groups.contains(g))
+    });
+    (!is_admin).then_some("only the ExportMesh's `admins` may do that; ask one of them")
+}

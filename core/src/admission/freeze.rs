@@ -1,0 +1,73 @@
+//! While a rule is invalid, nobody knows what it would forbid. So nothing more is exposed in its scope.
+
+use super::excerpt::written;
+use super::judge::Remark;
+use super::review::Write;
+use crate::cluster::Cluster;
+use crate::directory::Directory;
+use crate::istio::MeshConfig;
+use crate::kinds::{Profile, Service};
+use crate::object::{Kind, Object};
+use crate::rule::{Audience, Match};
+
+pub(super) fn check(before: &Cluster, write: &Write<'_>, doubt: Option<&str>) -> Option<Remark> {
+    let rules = before.rules();
+    let is_in_scope = |rule| rules.scope_of(rule).is_none_or(|namespace| namespace == write.home());
+    let invalid = rules.invalid.iter().find(|rule| is_in_scope(&rule.head.id));
+    let cause = match (doubt, invalid) {
+        (Some(doubt), _) => doubt.to_owned(),
+        (None, Some(invalid)) => invalid.findings.first()?.message.clone(),
+        (None, None) => return None,
+    };
+    // The profile comes from the ExportMesh and the MeshConfig.
+    let settles_profile = |kind| !matches!(kind, Kind::ExportGuardrail | Kind::ServiceExportPolicy);
+    let is_profile_known =
+        doubt.is_none() && !rules.invalid.iter().any(|rule| settles_profile(rule.head.id.kind));
+    let profile = is_profile_known.then_some(rules.profile);
+    let deed = if is_new_request(before, write, profile) {
+        "asks for an export"
+    } else if is_widened(before, write) {
+        "widens its `exportTo`"
+    } else {
+        return None;
+    };
+    let text = format!(
+        "{} {deed}, which has to wait while the rules are in doubt: {cause} \
+         (help: have that mended, and try again)",
+        write.id()
+    );
+    Some(Remark::new("rules-in-doubt", &text))
+}
+
+fn is_new_request(before: &Cluster, write: &Write<'_>, profile: Option<Profile>) -> bool {
+    let is_global = |service: &Service| {
+        let (config, labels) = (before.rules().mesh_config.as_deref(), service.labels_as_written());
+        MeshConfig::is_global(config, before.namespace(write.home()), &labels) != Match::No
+    };
+    match (&write.old, &write.new) {
+        (old, Object::Export(new)) if profile != Some(Profile::IstioAmbient) => match old {
+            Some(Object::Export(old)) => old.is_managed && !new.is_managed,
+            _ => true,
+        },
+        (old, Object::Service(new)) if profile.is_none_or(|p| p == Profile::IstioAmbient) => {
+            is_global(new) && !matches!(old, Some(Object::Service(old)) if is_global(old))
+        }
+        _ => false,
+    }
+}
+
+/// A first annotation is held against `.`, since it would escape the limits that the controller
+/// puts on a Service without one. Removing an annotation leaves Istio's default.
+fn is_widened(before: &Cluster, write: &Write<'_>) -> bool {
+    if !matches!(write.new, Object::Service(_) | Object::Namespace(_)) {
+        return false;
+    }
+    let (old, new) = match (write.old.as_ref().and_then(written), written(&write.new)) {
+        (None, None) => return false,
+        (old, new) => (
+            old.unwrap_or(Audience::private()),
+            new.unwrap_or(before.rules().default_export_to(Kind::Service)),
+        ),
+    };
+    !Directory::new(before).beyond(new, old, write.home()).is_empty()
+}

@@ -1,0 +1,234 @@
+//! Compares the findings before a write with those after it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::review::Write;
+use super::{escape, freeze};
+use crate::check;
+use crate::cluster::Cluster;
+use crate::finding::{Code, Finding, Severity};
+use crate::kinds::ServiceType;
+use crate::name::Name;
+use crate::object::{Kind, Object};
+use crate::resolve::Resolver;
+use crate::rule::Mode;
+use crate::text::{listed, printable};
+
+/// How much of the mesh a judgement can see.
+#[derive(Debug, Default)]
+pub(super) struct Knowledge {
+    /// Whether the objects come from a cache, which may lag.
+    pub is_live: bool,
+    pub is_only_cluster: bool,
+    /// Whether the write bears on more objects than are at hand.
+    pub is_partial: bool,
+    /// Why the rules may be incomplete.
+    pub doubt: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Judgement {
+    pub refusals: Vec<Remark>,
+    /// Errors that are not held against the write.
+    pub tolerated: Vec<Remark>,
+    pub warnings: Vec<Remark>,
+    pub is_provisional: bool,
+}
+
+/// One thing that the writer is told.
+#[derive(Debug)]
+pub(super) struct Remark {
+    pub code: String,
+    /// On one line.
+    pub text: String,
+    pub guardrail: Option<Name>,
+}
+
+impl Remark {
+    pub(super) fn new(code: &str, text: &str) -> Self {
+        Self { code: code.into(), text: printable(text).into_owned(), guardrail: None }
+    }
+}
+
+impl From<&Finding> for Remark {
+    fn from(Finding { code, message, help, guardrail, .. }: &Finding) -> Self {
+        let text = match help {
+            Some(help) => [message, " (help: ", help, ")"].concat(),
+            None => message.clone(),
+        };
+        Self { code: code.to_string(), text, guardrail: guardrail.clone() }
+    }
+}
+
+/// `scene` has the rules, and the excerpt for `write`.
+pub(super) fn judge(mut scene: Cluster, write: &Write<'_>, known: &Knowledge) -> Judgement {
+    let id = write.id();
+    let bears_on_others = id.kind.is_rule() || id.kind == Kind::Namespace;
+    let findings = |scene: &Cluster, object: Option<&Object>| {
+        if bears_on_others {
+            check::check(&BTreeMap::from([(scene.name.clone(), scene.clone())]))
+        } else {
+            check::on_object(scene, id, object)
+        }
+    };
+    match &write.old {
+        Some(old) => scene.replace(old.clone()),
+        None => scene.remove(id),
+    }
+    let mut judgement = Judgement::default();
+    judgement.refusals.extend(freeze::check(&scene, write, known.doubt.as_deref()));
+    escape::check(&scene, write, &mut judgement);
+    let (before, was_barred) =
+        (findings(&scene, write.old.as_ref()), known.is_live && bars_export(&scene, write));
+    scene.replace(write.new.clone());
+    let after = findings(&scene, Some(&write.new));
+
+    let (before, mut others) = (by_object(&before), Others::default());
+    let kind = bears_on_others.then(|| id.kind.to_string());
+    for (object, now) in by_object(&after) {
+        let earlier = before.get(&object).map_or(&[][..], Vec::as_slice);
+        let is_own = !bears_on_others
+            || object == (kind.as_deref(), id.namespace.as_deref(), Some(&id.name));
+        for &finding in &now {
+            if !is_own {
+                others.note(object, finding, is_added(finding, earlier, &now));
+            } else if finding.severity == Severity::Warning {
+                judgement.warnings.extend(known.can_tell(finding.code).then(|| finding.into()));
+            } else if is_added(finding, earlier, &now) && !is_our_output(finding, write) {
+                judgement.refusals.push(finding.into());
+            } else {
+                judgement.tolerated.push(finding.into());
+            }
+        }
+    }
+    judgement.warnings.splice(..0, others.remarks(known));
+    if id.kind == Kind::ExportMesh
+        && let Err(error) = scene.check_declared()
+    {
+        judgement.warnings.push(Remark::new(&Code::UnknownCluster.to_string(), &error.message));
+    }
+    judgement.is_provisional =
+        known.is_live && judgement.refusals.is_empty() && !was_barred && bars_export(&scene, write);
+    judgement
+}
+
+impl Knowledge {
+    /// Some warnings say that nothing of a kind exists, which takes more than an excerpt to know.
+    fn can_tell(&self, code: Code) -> bool {
+        match code {
+            Code::UnknownNamespace => self.is_only_cluster,
+            Code::PolicyUnused => self.is_only_cluster && !self.is_partial,
+            _ => true,
+        }
+    }
+}
+
+/// A finding's kind, namespace and name.
+type Subject<'a> = (Option<&'a str>, Option<&'a str>, Option<&'a str>);
+
+fn by_object(findings: &[Finding]) -> BTreeMap<Subject<'_>, Vec<&Finding>> {
+    let mut objects = BTreeMap::<_, Vec<_>>::new();
+    for finding in findings {
+        let Finding { kind, namespace, name, .. } = finding;
+        let object = (kind.as_deref(), namespace.as_deref(), name.as_deref());
+        objects.entry(object).or_default().push(finding);
+    }
+    objects
+}
+
+/// Whether `finding`, one of an object's findings `now`, says more than its `earlier` ones did.
+fn is_added(finding: &Finding, earlier: &[&Finding], now: &[&Finding]) -> bool {
+    let is_alike =
+        |other: &&&Finding| (other.code, other.severity) == (finding.code, finding.severity);
+    let alike = || earlier.iter().filter(is_alike);
+    let is_reworded = || alike().all(|old| old.message != finding.message);
+    match finding.code {
+        // Mending one fault can move the others to new positions in their lists.
+        Code::InvalidObject => {
+            is_reworded() && now.iter().filter(is_alike).count() >= alike().count()
+        }
+        Code::InvalidMarker => is_reworded(),
+        // An inherited `Never` is reported only once no guardrail says the same.
+        Code::ExportForbidden if finding.guardrail.is_none() => alike().next().is_none(),
+        _ => !alike().any(|old| {
+            let reached = |entry| old.entries.iter().any(|old| old == entry || &**old == "*");
+            old.guardrail == finding.guardrail && finding.entries.iter().all(reached)
+        }),
+    }
+}
+
+/// Whether the finding is on a managed value that the write leaves as it was.
+fn is_our_output(finding: &Finding, write: &Write<'_>) -> bool {
+    let (Some(Object::Service(old)), Object::Service(new)) = (&write.old, &write.new) else {
+        return false;
+    };
+    let (old, new) = match finding.code {
+        _ if finding.kind.as_deref() != Some("Service") => return false,
+        Code::ExportToForbidden => (&old.marks.export_to, &new.marks.export_to),
+        Code::ExportForbidden => (&old.marks.global, &new.marks.global),
+        _ => return false,
+    };
+    new.is_some() && old == new
+}
+
+/// Whether the write is to a Service that has no request, and that a request would be an error on.
+fn bars_export(scene: &Cluster, write: &Write<'_>) -> bool {
+    let (name, space) = (&write.id().name, scene.space(write.home()));
+    if write.id().kind != Kind::Service || space.exports_of(name).iter().any(|e| !e.is_managed) {
+        return false;
+    }
+    let resolver = Resolver::new(scene, write.home());
+    match space.services.get(name) {
+        Some(service) => {
+            service.r#type == ServiceType::ExternalName
+                || resolver.resolve(service).mode == Mode::Never
+        }
+        None => resolver.guardrails.iter().any(|guardrail| {
+            guardrail.enforces
+                && guardrail.export_limit() == Mode::Never
+                && guardrail.covers_any_service_named(name, resolver.cluster, resolver.namespace)
+        }),
+    }
+}
+
+/// The objects, other than the written one, that a write puts in violation.
+#[derive(Default)]
+struct Others<'a> {
+    violating: BTreeSet<Subject<'a>>,
+    /// Of a guardrail that only warns.
+    on_trial: BTreeSet<Subject<'a>>,
+}
+
+impl<'a> Others<'a> {
+    fn note(&mut self, object: Subject<'a>, finding: &Finding, is_added: bool) {
+        match finding.severity {
+            Severity::Error if is_added => self.violating.extend([object]),
+            Severity::Warning if is_added && finding.guardrail.is_some() => {
+                self.on_trial.extend([object]);
+            }
+            _ => {}
+        }
+    }
+
+    fn remarks(&self, known: &Knowledge) -> impl Iterator<Item = Remark> {
+        let at_least = if known.is_partial { "at least " } else { "" };
+        let remark = move |verb: &str, objects: &BTreeSet<Subject<'_>>| {
+            let names = objects.iter().map(|(kind, namespace, name)| {
+                [kind, namespace, name].into_iter().flatten().copied().collect::<Vec<_>>().join("/")
+            });
+            let (count, plural) = (objects.len(), if objects.len() == 1 { "" } else { "s" });
+            let text = format!(
+                "{verb} {at_least}{count} other object{plural} in violation: {}",
+                listed(names)
+            );
+            (count > 0).then(|| Remark::new("affects-others", &text))
+        };
+        let unchecked = (known.is_partial && self.violating.is_empty()).then(|| {
+            let text =
+                "this bears on too many objects to check them all here; run `exportgate check`";
+            Remark::new("affects-others", text)
+        });
+        let on_trial = remark("if enforced, this would put", &self.on_trial);
+        [remark("this puts", &self.violating), on_trial, unchecked].into_iter().flatten()
+    }
+}
