@@ -1,0 +1,65 @@
+{{/* The prefix of every object's name. */}}
+{{- define "exportgate.name" -}}
+{{- if contains "exportgate" .Release.Name }}{{ .Release.Name }}{{ else }}{{ .Release.Name }}-exportgate{{ end -}}
+{{- end }}
+
+{{- define "exportgate.webhook.name" -}}
+{{ include "exportgate.name" . | trunc 48 | trimSuffix "-" }}-webhook
+{{- end }}
+
+{{/* Both take the context and a component: (list . "webhook"). */}}
+{{- define "exportgate.selector" -}}
+app.kubernetes.io/name: exportgate
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "exportgate.labels" -}}
+{{ include "exportgate.selector" . }}
+app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- end }}
+
+{{/* The RBAC rules that the watches need. */}}
+{{- define "exportgate.watchRules" -}}
+- apiGroups: [exportgate.io]
+  resources: [exportmeshes, exportguardrails, serviceexportpolicies]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [namespaces, services]
+  verbs: [get, list, watch]
+- apiGroups: [multicluster.x-k8s.io, net.gke.io, networking.fleet.azure.com]
+  resources: [serviceexports]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: {{ toJson .Values.meshConfigNames }}
+  verbs: [list, watch]
+{{- end }}
+
+{{/* Labels that keep a pod out of the mesh that it polices. */}}
+{{- define "exportgate.outsideMesh" -}}
+sidecar.istio.io/inject: "false"
+istio.io/dataplane-mode: none
+{{- end }}
+
+{{/* The fields of a pod's spec that all of ours share. */}}
+{{- define "exportgate.pod" -}}
+{{- with .Values.image.pullSecrets -}}
+imagePullSecrets: {{ toJson . }}
+{{ end -}}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{/* The fields of a container that all of ours share. */}}
+{{- define "exportgate.container" -}}
+image: {{ printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end }}

@@ -1,0 +1,52 @@
+# This cluster's name in the ExportMesh. Required once the ExportMesh declares clusters.
+cluster: ""
+
+image:
+  # Build it from host/Containerfile, and push it where the cluster can pull it.
+  repository: exportgate
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# The only ConfigMaps that exportgate may read. If the ExportMesh's `meshConfig` names another,
+# such as that of an Istio revision, add it.
+meshConfigNames: [istio]
+
+logLevel: info
+
+webhook:
+  enabled: true
+  # `audit` warns and never refuses, even while the webhook is down. `enforce` refuses.
+  mode: audit
+  # While the webhook is down in `enforce` mode: `Fail` holds back the writes that it would judge,
+  # and `Ignore` lets them through.
+  failurePolicy: Fail
+  timeoutSeconds: 10
+  # Never sent to the webhook, beside the release's own namespace. No guardrail is enforced there.
+  exemptNamespaces: [kube-system]
+  # Where the API server finds a webhook that runs outside the cluster, in place of the Service.
+  url: ""
+
+  tls:
+    # `generated`: Helm makes a certificate at the first install, and keeps it on upgrades.
+    # `cert-manager`: use this with `helm template` and GitOps tools, which cannot keep one.
+    source: generated
+    # cert-manager's issuer, such as {kind: ClusterIssuer, name: internal}. The default is a
+    # certificate authority of the release's own.
+    issuerRef: {}
+
+  replicas: 2
+  # `::` in a cluster with IPv6 pods.
+  listenAddress: 0.0.0.0
+  # The port that the API server must reach on the pods.
+  port: 8443
+  # More flags for `exportgate serve`.
+  extraArgs: []
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  priorityClassName: ""
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
