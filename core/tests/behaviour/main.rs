@@ -8,6 +8,7 @@ mod findings;
 mod forms;
 mod invalid;
 mod limits;
+mod manual;
 mod placement;
 mod settings;
 

@@ -1,6 +1,6 @@
 //! The laws of `docs/policies.md`, as properties of random meshes.
 //!
-//! The law of portability needs the WebAssembly modules, so it is tested in `tests/`.
+//! The law of portability needs the WebAssembly modules, so it is tested beside each of them.
 
 #![expect(
     clippy::unwrap_used,

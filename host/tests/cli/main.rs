@@ -7,6 +7,8 @@
     reason = "helpers of tests may panic"
 )]
 
+#[cfg(feature = "e2e")]
+mod engines;
 mod files;
 mod formats;
 mod reading;
