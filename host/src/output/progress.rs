@@ -32,7 +32,8 @@ impl Progress {
         }
         let line = move |state: &ProgressState, out: &mut dyn Write| {
             if state.elapsed() > PATIENCE {
-                write!(out, "{what}{detail}… {:.1?}", state.elapsed()).unwrap_or_default();
+                write!(out, "{what}{detail}… {:.1} s", state.elapsed().as_secs_f32())
+                    .unwrap_or_default();
             }
         };
         if let Ok(style) = ProgressStyle::with_template("{line}") {
