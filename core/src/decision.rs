@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::cluster::Cluster;
 use crate::directory::Directory;
 use crate::kinds::Profile;
+use crate::object::Head;
 use crate::resolve::{ExportReason, Level, Offer, Resolution, Resolver};
 use crate::rule::Mode;
 
@@ -107,9 +108,15 @@ pub struct Origin {
 
 impl<T> From<&Offer<'_, T>> for Origin {
     fn from(offer: &Offer<'_, T>) -> Self {
-        let id = offer.object().map(|head| &head.id);
+        Self::new(offer.level, offer.object())
+    }
+}
+
+impl Origin {
+    pub(crate) fn new(level: Level, object: Option<&Head>) -> Self {
+        let id = object.map(|head| &head.id);
         Self {
-            level: offer.level,
+            level,
             kind: id.map(|id| id.kind.to_string().into()),
             namespace: id.and_then(|id| id.namespace.clone()),
             name: id.map(|id| id.name.clone()),

@@ -30,7 +30,8 @@ pub struct Explanation {
     pub source: Place,
     /// The settings of its cluster.
     pub settings: ClusterSettings,
-    /// `export`, `exportTo` and `consumers`, in that order.
+    /// `export`, `exportTo` and `consumers`, in that order; then `publishing`, unless it is a plain
+    /// ClusterIP Service and no guardrail limits that.
     pub fields: Vec<FieldChain>,
     /// What else bears on the decision: the request, and rules that unknown labels settled.
     pub notes: Vec<Related>,
@@ -68,7 +69,7 @@ pub struct Step {
     pub place: Option<Place>,
     /// Whether it overrides all others.
     pub won: bool,
-    /// For a policy that lost to another of its level: why.
+    /// For a policy that lost to another of its level, or for a load balancer's scope: why.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
 }
@@ -106,6 +107,10 @@ pub enum Effect {
     Within,
     /// Nothing: the guardrail has an exception for the Service.
     Excepted,
+    /// It forbids what the Service does, which no guardrail can narrow.
+    Forbids,
+    /// It would, if the guardrail did not only warn.
+    WouldForbid,
 }
 
 impl Cluster {
@@ -149,6 +154,7 @@ impl Cluster {
                 });
             }
         }
+        fields.extend(resolution.publishing_chain(resolver.rules));
 
         let checks = ObjectChecks::new(&resolver, &directory);
         let findings = checks.service_and_exports(&resolution);
@@ -221,6 +227,7 @@ fn limit_in_words(guardrail: &Guardrail, field: Field) -> Vec<String> {
         Field::Consumers => {
             limits.consumers.iter().flat_map(|limit| limit.value.describe()).collect()
         }
+        Field::Publishing => Vec::new(),
     }
 }
 

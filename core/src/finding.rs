@@ -47,6 +47,7 @@ codes! {
     ExportForbidden, Error, "An export is requested where policy says `Never`.";
     ExportToForbidden, Error, "An `exportTo` reaches further than a guardrail permits.";
     InvalidServiceType, Error, "A ServiceExport names an ExternalName Service.";
+    PublishingForbidden, Error, "A Service is published in a way that a guardrail does not list.";
     NoService, Warning, "A ServiceExport has no Service.";
     LimitedByGuardrail, Warning, "A guardrail narrows what a team has set.";
     PolicyTie, Warning, "Only their names decide between two policies that disagree.";

@@ -53,6 +53,7 @@ mod matrix;
 mod name;
 mod object;
 mod plan;
+mod publishing;
 mod reach;
 mod resolve;
 mod rule;

@@ -11,7 +11,7 @@ use crate::resolve::Resolution;
 use crate::source::Place;
 use crate::text::listed;
 
-/// One of the three things that are decided.
+/// One of the things that a guardrail can limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -22,6 +22,8 @@ pub enum Field {
     ExportTo,
     /// Which callers may use it?
     Consumers,
+    /// How is it reached without the mesh? This alone is not inherited.
+    Publishing,
 }
 
 crate::text::display_variant_names!(Field);

@@ -103,7 +103,7 @@ impl Head {
 }
 
 /// A field's value, and where it is written.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Written<T> {
     pub value: T,
     pub span: Span,

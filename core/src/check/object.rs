@@ -53,6 +53,7 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
             });
             findings.extend(forbidden.map(|finding| finding.at(annotation.span)));
         }
+        findings.extend(resolution.forbidden_publishing(rules));
         findings.extend(self.service_warnings(resolution));
         findings
     }
@@ -137,7 +138,7 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
             return None;
         }
         let whom = if audience.everyone { "every namespace".to_owned() } else { listed(&beyond) };
-        let message = format!("{} is visible to {whom}, {}", head.id, against(guardrail));
+        let message = format!("{} is visible to {whom}, {}", head.id, guardrail.against());
         Some(
             Finding::on(head, Code::ExportToForbidden, message)
                 .forbidden_by(guardrail)
@@ -168,16 +169,11 @@ fn forbidden_request(request: &Head, resolution: &Resolution<'_>, remedy: &str) 
 
 fn forbidden_by(request: &Head, guardrail: &Guardrail, remedy: &str) -> Option<Finding> {
     let limit = guardrail.limits.export.as_ref().filter(|limit| limit.value == Mode::Never)?;
-    let message = format!("{} asks for an export, {}", request.id, against(guardrail));
+    let message = format!("{} asks for an export, {}", request.id, guardrail.against());
     Some(
         Finding::on(request, Code::ExportForbidden, message)
             .forbidden_by(guardrail)
             .with_related(guardrail.head.place_of(limit.span), "the limit")
             .with_help(format!("{remedy}, or ask an admin for an exception to the guardrail")),
     )
-}
-
-fn against(guardrail: &Guardrail) -> String {
-    let verb = if guardrail.enforces { "is" } else { "would be" };
-    format!("which {verb} forbidden by {}", guardrail.cited())
 }

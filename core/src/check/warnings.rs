@@ -48,6 +48,7 @@ impl<'a> ObjectChecks<'_, 'a> {
                 Field::Export => resolution.export.winner().level_and_place(),
                 Field::ExportTo => resolution.export_to.winner().level_and_place(),
                 Field::Consumers => resolution.consumers.winner().level_and_place(),
+                Field::Publishing => return None,
             };
             let is_moot = limit.field == Field::Export && resolution.reason != ExportReason::Auto;
             if level < Level::Namespace && (guardrail.enforces || is_moot) {

@@ -5,7 +5,8 @@ use serde::Deserialize;
 
 use super::Settings;
 use crate::manifest::read_spec;
-use crate::object::{Head, Kind};
+use crate::object::{Head, Kind, Written};
+use crate::publishing::Way;
 use crate::rule::{Consumers, ExportTo, Match, Mode, NonEmpty, Scope, Selector, Subject};
 use crate::syntax::{Fault, Node};
 
@@ -19,6 +20,8 @@ pub(crate) struct Guardrail {
     pub enforces: bool,
     pub message: Option<String>,
     pub limits: Settings,
+    /// The only ways in which a Service may be published.
+    pub publishing: Option<Written<NonEmpty<Way>>>,
 }
 
 /// How a guardrail stands to an object.
@@ -40,12 +43,14 @@ impl Coverage {
 impl Guardrail {
     pub(crate) fn read(head: Head, node: &Node<'_>) -> Result<Self, Vec<Fault>> {
         let spec: GuardrailSpec = read_spec(node)?;
-        let Limits { export, export_to, export_to_selectors, consumers } = spec.limits;
+        let Limits { export, export_to, export_to_selectors, consumers, publishing } = spec.limits;
         let audience = (export_to, export_to_selectors);
         let limits = Settings::gather(node.get(&["spec", "limits"]), export, audience, consumers)?;
-        if limits.is_empty() {
+        let span = node.span_of(&["spec", "limits", "publishing"]);
+        let publishing = publishing.map(|value| Written { value, span });
+        if limits.is_empty() && publishing.is_none() {
             let fault = Fault::new("it limits nothing")
-                .help("set `export`, `exportTo` or `consumers` under `spec.limits`");
+                .help("set `export`, `exportTo`, `consumers` or `publishing` under `spec.limits`");
             return Err(vec![fault.at(node.span_of(&["spec", "limits"]))]);
         }
         Ok(Self {
@@ -63,6 +68,7 @@ impl Guardrail {
             enforces: spec.enforcement == Enforcement::Enforce,
             message: spec.message.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")),
             limits,
+            publishing,
         })
     }
 
@@ -125,6 +131,12 @@ impl Guardrail {
         format!("guardrail `{}`{}", self.head.name(), message.unwrap_or_default())
     }
 
+    /// How a sentence about what it forbids ends.
+    pub(crate) fn against(&self) -> String {
+        let verb = if self.enforces { "is" } else { "would be" };
+        format!("which {verb} forbidden by {}", self.cited())
+    }
+
     /// The widest mode that it permits.
     pub(crate) fn export_limit(&self) -> Mode {
         self.limits.export.as_ref().map_or(Mode::Auto, |limit| limit.value)
@@ -168,6 +180,9 @@ struct Limits {
     export_to_selectors: Option<NonEmpty<Selector>>,
     /// A call must match one of these too, beside the Service's own `consumers`.
     consumers: Option<Consumers>,
+    /// The only ways in which a Service may be published. `ExternalIPs` comes on top of its type,
+    /// and a load balancer is internal only if the cluster's `loadBalancerProvider` reads it so.
+    publishing: Option<NonEmpty<Way>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -12,6 +12,7 @@ use crate::labels::Labels;
 use crate::manifest::{SERVICE_EXPORT_GROUPS, read_spec};
 use crate::name::{ClusterName, DomainName, Name, NamespaceName, TrustDomain, is_dns_label};
 use crate::object::Head;
+use crate::publishing::Provider;
 use crate::rule::{AddressBook, Network};
 use crate::syntax::{Fault, Node, Span};
 use crate::text::{alternatives, display_variant_names, quoted};
@@ -141,7 +142,7 @@ pub(crate) struct ClusterSpec {
     /// Its east-west gateway.
     pub gateway: Option<Gateway>,
     /// The provider that reads the annotations of its LoadBalancer Services.
-    pub load_balancer_provider: Option<LoadBalancerProvider>,
+    pub load_balancer_provider: Option<Provider>,
 }
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -149,23 +150,6 @@ pub(crate) struct ClusterSpec {
 pub(crate) struct Gateway {
     /// The gateway's namespace, which must see every exported Service. Give it one of its own.
     pub namespace: Option<NamespaceName>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-pub(crate) enum LoadBalancerProvider {
-    #[serde(rename = "AWS")]
-    Aws,
-    #[serde(rename = "AWSLoadBalancerController")]
-    AwsLoadBalancerController,
-    #[serde(rename = "GCP")]
-    Gcp,
-    Azure,
-    #[serde(rename = "OCI")]
-    Oci,
-    #[serde(rename = "IBM")]
-    Ibm,
-    OpenStack,
-    Alibaba,
 }
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]

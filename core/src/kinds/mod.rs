@@ -1,5 +1,6 @@
 //! Our kinds and Kubernetes's, each reduced to the fields that decisions and findings read.
 
+mod exposure;
 mod guardrail;
 mod marker;
 mod marks;
@@ -11,6 +12,7 @@ mod service;
 mod service_export;
 mod settings;
 
+pub(crate) use exposure::Exposure;
 pub(crate) use guardrail::{Coverage, Guardrail, GuardrailSpec};
 pub(crate) use marker::{EXPORT_TO, Markers};
 pub(crate) use marks::{MANAGED, Marks};

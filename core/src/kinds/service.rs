@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Exposure;
 use super::marker::{Markers, Metadata};
 use super::marks::Marks;
 use crate::labels::{GLOBAL, Labels};
@@ -33,6 +34,7 @@ pub(crate) struct Service {
     /// Whether it is itself an import.
     pub is_derived: bool,
     pub r#type: ServiceType,
+    pub exposure: Option<Box<Exposure>>,
     pub is_headless: bool,
     pub ports: Arc<[ServicePort]>,
     pub properties: Properties,
@@ -74,6 +76,7 @@ impl Service {
             is_headless: spec.cluster_ip.iter().chain(&spec.cluster_ips).any(|ip| ip == "None"),
             properties: spec.properties(),
             r#type: spec.r#type,
+            exposure: Exposure::read(spec.r#type, annotations, node)?,
             ports: spec.ports.into(),
             head,
             labels,
@@ -99,6 +102,7 @@ impl Service {
             global: None,
             is_derived: false,
             r#type: ServiceType::ClusterIP,
+            exposure: None,
             is_headless: false,
             ports: Arc::default(),
             properties: Properties::default(),

@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 
 use super::sieve::Sieve;
 use crate::Error;
+use crate::kinds::ServiceType;
 use crate::manifest::{self, TypeMeta};
 use crate::object::{Object, ObjectId};
 
@@ -62,13 +63,9 @@ impl LiveObject {
     /// An object that breaks its schema is read too, since a cluster must know that it has one.
     /// Only one that has no identity is an error.
     pub fn read(json: &str) -> Result<Option<Self>, Error> {
-        #[derive(Deserialize)]
-        struct Typed {
-            kind: String,
-        }
         let manifest = serde_json::from_str(json)
-            .and_then(|Typed { kind }| {
-                Sieve::for_cache(&kind).sift(&mut serde_json::Deserializer::from_str(json))
+            .and_then(|typed: Typed<'_>| {
+                typed.sieve().sift(&mut serde_json::Deserializer::from_str(json))
             })
             .map_err(|cause| Error::new(format!("this is no Kubernetes object: {cause}")))?;
         let object = Object::from_json(&manifest)?;
@@ -78,6 +75,28 @@ impl LiveObject {
     /// Its identity.
     pub fn key(&self) -> ObjectKey {
         ObjectKey(self.object.head().id.clone())
+    }
+}
+
+/// What it takes to choose an object's sieve.
+#[derive(Deserialize)]
+struct Typed<'a> {
+    kind: String,
+    #[serde(borrow)]
+    spec: Option<&'a RawValue>,
+}
+
+impl Typed<'_> {
+    fn sieve(&self) -> Sieve {
+        #[derive(Deserialize)]
+        struct Spec {
+            r#type: ServiceType,
+        }
+        let spec = self.spec.filter(|_| self.kind == "Service");
+        match spec.map(|spec| serde_json::from_str(spec.get())) {
+            Some(Ok(Spec { r#type: ServiceType::LoadBalancer })) => Sieve::FOR_LOAD_BALANCER,
+            _ => Sieve::for_cache(&self.kind),
+        }
     }
 }
 

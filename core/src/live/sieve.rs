@@ -32,9 +32,13 @@ const METADATA: Sieve = Only(&[
     ("ownerReferences", All),
 ]);
 
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 const SERVICE_SPEC: Sieve = Only(&[
     ("type", All),
     ("clusterIP", All),
+    ("externalIPs", All),
+    ("loadBalancerClass", All),
     ("ports", All),
     ("sessionAffinity", All),
     ("sessionAffinityConfig", All),
@@ -61,6 +65,25 @@ impl Sieve {
         }
     }
 
+    /// Likewise of a LoadBalancer Service. Its provider and the registry read annotations of any
+    /// name, and the registry its addresses.
+    pub(crate) const FOR_LOAD_BALANCER: Self = Only(&[
+        ("apiVersion", All),
+        ("kind", All),
+        (
+            "metadata",
+            Only(&[
+                ("name", All),
+                ("namespace", All),
+                ("labels", All),
+                ("annotations", AllBut(&[(LAST_APPLIED, Nothing)])),
+                ("ownerReferences", All),
+            ]),
+        ),
+        ("spec", SERVICE_SPEC),
+        ("status", Only(&[("loadBalancer", All)])),
+    ]);
+
     /// What is kept of an object under review. An unknown field stays, since it may be a mistake.
     pub(crate) const FOR_REVIEW: Self = AllBut(&[
         (
@@ -70,10 +93,7 @@ impl Sieve {
                 ("uid", Nothing),
                 ("resourceVersion", Nothing),
                 ("creationTimestamp", Nothing),
-                (
-                    "annotations",
-                    AllBut(&[("kubectl.kubernetes.io/last-applied-configuration", Nothing)]),
-                ),
+                ("annotations", AllBut(&[(LAST_APPLIED, Nothing)])),
             ]),
         ),
         ("status", Nothing),

@@ -10,6 +10,7 @@ mod invalid;
 mod limits;
 mod manual;
 mod placement;
+mod publishing;
 mod settings;
 
 use exportgate_core::{Error, Finding, Fleet, Options, Selection, Source};

@@ -84,6 +84,8 @@ impl<'a> Link<'a> {
         let (mark, effect) = match cut.effect {
             Effect::Narrows => (("cuts", BAD), format!("cuts {removes}")),
             Effect::WouldNarrow => (("warns", DOUBT), format!("would cut {removes}")),
+            Effect::Forbids => (("bars", BAD), format!("forbids {removes}")),
+            Effect::WouldForbid => (("warns", DOUBT), format!("would forbid {removes}")),
             Effect::Excepted => (("", FAINT), "has an exception for this Service".to_owned()),
             _ => (("", FAINT), "has nothing to cut".to_owned()),
         };

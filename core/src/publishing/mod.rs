@@ -1,0 +1,55 @@
+//! The ways in which a Service leaves its cluster without the mesh, and the limits on them.
+//!
+//! A Service's type and its `externalIPs` are its owner's to write and another system's to act on,
+//! so a guardrail cannot narrow them as it does an inherited value. It can only forbid them.
+
+mod limit;
+mod provider;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use provider::Provider;
+
+use crate::kinds::{Service, ServiceType};
+use crate::object::Written;
+use crate::rules::Rules;
+use crate::text::display_variant_names;
+
+/// A way in which a Service is published.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
+pub(crate) enum Way {
+    ClusterIP,
+    NodePort,
+    InternalLoadBalancer,
+    ExternalLoadBalancer,
+    ExternalName,
+    ExternalIPs,
+}
+
+display_variant_names!(Way);
+
+impl Rules {
+    pub(crate) fn load_balancer_provider(&self) -> Option<Provider> {
+        self.declared(&self.cluster)?.load_balancer_provider
+    }
+
+    /// The way that the Service's type stands for, and then its `externalIPs` if it has any.
+    pub(crate) fn ways_of(&self, service: &Service) -> impl Iterator<Item = Written<Way>> + use<> {
+        let exposure = service.exposure.as_deref();
+        let is_internal = || Some(self.load_balancer_provider()?.keeps_internal(exposure?));
+        let value = match service.r#type {
+            ServiceType::ClusterIP => Way::ClusterIP,
+            ServiceType::NodePort => Way::NodePort,
+            ServiceType::LoadBalancer if is_internal() == Some(true) => Way::InternalLoadBalancer,
+            ServiceType::LoadBalancer => Way::ExternalLoadBalancer,
+            ServiceType::ExternalName => Way::ExternalName,
+        };
+        let by_type = Written { value, span: exposure.map_or(service.head.span, |it| it.span) };
+        let addresses = exposure.map(|it| &it.external_ips).filter(|it| !it.value.is_empty());
+        let on_top = addresses.map(|it| Written { value: Way::ExternalIPs, span: it.span });
+        [by_type].into_iter().chain(on_top)
+    }
+}

@@ -1,0 +1,193 @@
+//! `limits.publishing`, and each provider's reading of "internal".
+
+use exportgate_core::{Effect, Field, FieldChain, LiveCluster, LiveObject, Options};
+use serde_json::json;
+
+use crate::{assert_fault, fleet, told, yaml};
+
+const PRIVATE: &str =
+    "Guardrail private | | spec: {limits: {publishing: [ClusterIP, InternalLoadBalancer]}}";
+
+/// `annotations` are `KEY=VALUE`, with `~` for the prefix that most providers share.
+fn balancer(provider: &str, class: &str, annotations: &str) -> String {
+    let pairs = annotations.split_whitespace().map(|pair| pair.split_once('=').unwrap());
+    let annotations: serde_json::Value = pairs
+        .map(|(key, value)| (key.replace('~', "service.beta.kubernetes.io/"), value))
+        .collect();
+    format!(
+        "ExportMesh default | | spec: {{clusters: [{{name: east, loadBalancerProvider: {provider}}}]}}
+         Service a/b | annotations: {annotations} | spec: {{type: LoadBalancer, loadBalancerClass: {class}}}"
+    )
+}
+
+fn chain(manifests: &str) -> Option<FieldChain> {
+    let explanation = fleet(manifests).explain(&"a/b".parse().unwrap()).unwrap().remove(0);
+    explanation.fields.into_iter().find(|chain| chain.field == Field::Publishing)
+}
+
+fn findings(manifests: &str) -> Vec<String> {
+    let findings = fleet(manifests).check();
+    findings.iter().map(|it| format!("{} {} {}", it.severity, it.code, told(it))).collect()
+}
+
+/// The scope, the provider, the class (`-` for none), and the annotations.
+const READINGS: &str = "
+    in  AWS - ~aws-load-balancer-internal=true
+    in  AWS - ~aws-load-balancer-internal=0.0.0.0/0
+    in  AWS - ~aws-load-balancer-internal=False
+    in  AWS - ~aws-load-balancer-internal=true ~aws-load-balancer-type=nlb
+    in  AWS - ~aws-load-balancer-internal=true ~aws-load-balancer-scheme=internet-facing
+    out AWS - ~aws-load-balancer-internal=false
+    out AWS - ~aws-load-balancer-internal=
+    out AWS - ~aws-load-balancer-scheme=internal
+    out AWS - ~aws-load-balancer-internal=true ~aws-load-balancer-type=external
+    out AWS service.k8s.aws/nlb ~aws-load-balancer-internal=true
+    in  AWSLoadBalancerController service.k8s.aws/nlb ~aws-load-balancer-scheme=internal
+    in  AWSLoadBalancerController service.k8s.aws/nlb ~aws-load-balancer-scheme=internal ~aws-load-balancer-internal=false
+    in  AWSLoadBalancerController service.k8s.aws/nlb ~aws-load-balancer-internal=1
+    in  AWSLoadBalancerController - ~aws-load-balancer-scheme=internal ~aws-load-balancer-type=nlb-ip
+    in  AWSLoadBalancerController - ~aws-load-balancer-scheme=internal ~aws-load-balancer-type=external ~aws-load-balancer-nlb-target-type=ip
+    in  AWSLoadBalancerController - ~aws-load-balancer-internal=true
+    out AWSLoadBalancerController service.k8s.aws/nlb
+    out AWSLoadBalancerController service.k8s.aws/nlb ~aws-load-balancer-internal=0.0.0.0/0
+    out AWSLoadBalancerController service.k8s.aws/nlb ~aws-load-balancer-internal=true ~aws-load-balancer-scheme=internet-facing
+    out AWSLoadBalancerController - ~aws-load-balancer-scheme=internal
+    out AWSLoadBalancerController - ~aws-load-balancer-scheme=internal ~aws-load-balancer-type=nlb
+    in  GCP - networking.gke.io/load-balancer-type=Internal
+    in  GCP - networking.gke.io/load-balancer-type=internal
+    in  GCP - cloud.google.com/load-balancer-type=Internal
+    in  GCP networking.gke.io/l4-regional-internal
+    in  GCP networking.gke.io/l4-regional-internal-legacy networking.gke.io/load-balancer-type=External
+    out GCP - networking.gke.io/load-balancer-type=INTERNAL
+    out GCP - networking.gke.io/load-balancer-type=External cloud.google.com/load-balancer-type=Internal
+    out GCP networking.gke.io/l4-regional-external networking.gke.io/load-balancer-type=Internal
+    in  Azure - ~azure-load-balancer-internal=true
+    out Azure - ~azure-load-balancer-internal=True
+    in  OCI - ~oci-load-balancer-internal=T
+    in  OCI - oci.oraclecloud.com/load-balancer-type=nlb oci-network-load-balancer.oraclecloud.com/internal=true
+    out OCI - oci.oraclecloud.com/load-balancer-type=nlb ~oci-load-balancer-internal=true
+    out OCI - oci-network-load-balancer.oraclecloud.com/internal=true
+    out OCI - ~oci-load-balancer-internal=yes
+    in  IBM - service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type=private
+    out IBM - service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type=public
+    in  OpenStack - ~openstack-internal-load-balancer=true
+    out OpenStack - ~openstack-internal-load-balancer=1
+    in  Alibaba - ~alibaba-cloud-loadbalancer-address-type=intranet
+    in  Alibaba - ~alicloud-loadbalancer-address-type=intranet
+    in  Alibaba alibabacloud.com/nlb ~alibaba-cloud-loadbalancer-address-type=intranet
+    out Alibaba - ~alibaba-cloud-loadbalancer-address-type=Intranet
+    out Alibaba - ~alibaba-cloud-loadbalancer-address-type=internet ~alicloud-loadbalancer-address-type=intranet";
+
+fn readings() -> impl Iterator<Item = (bool, &'static str, &'static str, String)> {
+    READINGS.trim().lines().map(|line| {
+        let mut words = line.split_whitespace();
+        let [scope, provider, class] = [(); 3].map(|()| words.next().unwrap());
+        let class = if class == "-" { "null" } else { class };
+        (scope == "in", provider, class, words.collect::<Vec<_>>().join(" "))
+    })
+}
+
+fn is_internal(provider: &str, class: &str, annotations: &str) -> bool {
+    chain(&balancer(provider, class, annotations)).unwrap().result == "InternalLoadBalancer"
+}
+
+#[test]
+fn each_provider_has_its_own_reading_of_internal() {
+    for (expected, provider, class, annotations) in readings() {
+        let found = is_internal(provider, class, &annotations);
+        assert_eq!(found, expected, "{provider} {class} {annotations}");
+    }
+}
+
+#[test]
+fn another_provider_an_unknown_class_and_no_provider_all_mean_external() {
+    let all = ["null", "AWS", "GCP", "Azure", "OCI", "IBM", "OpenStack", "Alibaba"];
+    for (_, provider, class, annotations) in readings().filter(|reading| reading.0) {
+        assert!(!is_internal(provider, "example.com/lb", &annotations), "{annotations}");
+        for other in all.into_iter().filter(|other| !provider.starts_with(other)) {
+            assert!(!is_internal(other, class, &annotations), "{other} {annotations}");
+        }
+    }
+}
+
+#[test]
+fn each_way_that_a_guardrail_does_not_list_is_a_finding_of_its_own() {
+    let found = findings(&format!(
+        "{PRIVATE}
+         Service a/plain | | spec: {{externalIPs: []}}
+         Service a/alias | | spec: {{type: ExternalName, externalName: db.example}}
+         Service a/both | | spec: {{type: NodePort, externalIPs: [192.0.2.1]}}"
+    ));
+    let forbidden = |line, name, way, help| {
+        format!(
+            "error publishing-forbidden {line}: Service `a/{name}` is published as `{way}`, \
+             which is forbidden by guardrail `private`; {help}"
+        )
+    };
+    let permitted = "the guardrail permits `ClusterIP` or `InternalLoadBalancer`";
+    let expected = [
+        forbidden(3, "alias", "ExternalName", permitted),
+        forbidden(4, "both", "NodePort", permitted),
+        forbidden(4, "both", "ExternalIPs", "remove `spec.externalIPs`"),
+    ];
+    assert_eq!(found, expected);
+}
+
+#[test]
+fn the_help_is_the_fewest_edits_that_make_a_load_balancer_internal() {
+    for (provider, annotations, help) in [
+        ("Azure", "", "/azure-load-balancer-internal` to `true`"),
+        (
+            "AWSLoadBalancerController",
+            "~aws-load-balancer-scheme=internal",
+            "Controller`, set `spec.loadBalancerClass` to `service.k8s.aws/nlb`",
+        ),
+        ("null", "", "until the ExportMesh gives cluster `east` a `loadBalancerProvider`"),
+    ] {
+        let found = findings(&format!("{PRIVATE}\n{}", balancer(provider, "null", annotations)));
+        assert!(matches!(&found[..], [only] if only.ends_with(help)), "{found:?}");
+    }
+}
+
+#[test]
+fn a_guardrail_that_warns_or_has_an_exception_says_so() {
+    for (setting, effect, severity) in [
+        ("", Effect::Forbids, Some("error")),
+        ("enforcement: Warn,", Effect::WouldForbid, Some("warning")),
+        ("except: [{serviceSelector: {names: [b]}}],", Effect::Excepted, None),
+    ] {
+        let manifests = format!(
+            "Guardrail g | | spec: {{{setting} limits: {{publishing: [ClusterIP]}}}}
+             Service a/b | | spec: {{type: NodePort}}"
+        );
+        assert_eq!(chain(&manifests).unwrap().cuts[0].effect, effect);
+        let found = findings(&manifests);
+        assert_eq!(found.first().and_then(|it| it.split(' ').next()), severity, "{found:?}");
+    }
+}
+
+#[test]
+fn a_plain_service_is_explained_as_published_only_under_a_limit() {
+    assert_eq!(chain("Service a/b"), None);
+    let limited = chain(&format!("{PRIVATE}\nService a/b")).unwrap();
+    assert_eq!((&*limited.result, limited.cuts[0].effect), ("ClusterIP", Effect::Within));
+}
+
+#[test]
+fn a_limit_lists_known_ways() {
+    let limit = |ways| yaml(&format!("Guardrail g | | spec: {{limits: {{publishing: {ways}}}}}"));
+    assert_fault(&limit("[]"), "the list is empty");
+    assert_fault(&limit("[ExternalIP]"), "did you mean `ExternalIPs`?");
+}
+
+#[test]
+fn a_live_cluster_keeps_what_providers_read_and_only_for_load_balancers() {
+    let mut cluster = LiveCluster::new("east", Options::default()).unwrap();
+    let mut is_news = |kind: &str, value: &str| {
+        let metadata = json!({"name": "b", "namespace": "a", "annotations": {"any": value}});
+        let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"type": kind}});
+        cluster.insert(LiveObject::read(&service.to_string()).unwrap().unwrap())
+    };
+    let news = [("NodePort", "1"), ("NodePort", "2"), ("LoadBalancer", "2"), ("LoadBalancer", "3")];
+    assert_eq!(news.map(|(kind, value)| is_news(kind, value)), [true, false, true, true]);
+}
