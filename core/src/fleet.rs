@@ -112,7 +112,7 @@ impl Fleet {
         Ok(vec![cluster])
     }
 
-    fn no_such_service(&self, wanted: &ServiceName) -> Error {
+    pub(crate) fn no_such_service(&self, wanted: &ServiceName) -> Error {
         let error = Error::new(format!("there is no Service {}", quoted(&wanted.to_string())));
         let spaces = || self.clusters.values().flat_map(|cluster| &cluster.spaces);
         let has_it = |cluster: &&Cluster| {

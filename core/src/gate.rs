@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::resolve::Resolution;
-use crate::rule::{AddressBook, Audience, Call, Consumers, ServicePort};
+use crate::rule::{AddressBook, Audience, Call, Consumers, Mode, ServicePort};
 
 /// Why a call is allowed or refused. The variants are in the order in which they are tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -33,6 +33,8 @@ pub(crate) struct Gate<'a, R> {
     pub namespace: &'a str,
     pub ports: &'a [ServicePort],
     pub exported: bool,
+    /// A guardrail that by itself keeps the Service in its cluster.
+    pub export_limit: Option<R>,
     /// Each must accept the caller's namespace: the inherited one, then the guardrails'.
     pub audiences: Vec<(R, &'a Audience)>,
     pub consumers: (R, &'a Consumers),
@@ -44,23 +46,49 @@ impl<R: Copy> Gate<'_, R> {
     pub(crate) fn judge(&self, call: &Call<'_>, book: &AddressBook) -> (ReachReason, Option<R>) {
         let has_port =
             |port| self.ports.is_empty() || self.ports.iter().any(|own| own.port == port);
-        let hides = |audience: &Audience| !audience.accepts(call.namespace, self.namespace);
-        let refuses = |consumers: &Consumers| consumers.position(call, self.ports, book).is_none();
 
         if !call.port.is_none_or(has_port) {
             (ReachReason::NoPort, None)
         } else if !call.is_local && !self.exported {
-            (ReachReason::NotExported, None)
-        } else if let Some((rule, _)) = self.audiences.iter().find(|(_, each)| hides(each)) {
-            (ReachReason::NotVisible, Some(*rule))
-        } else if refuses(self.consumers.1) {
-            (ReachReason::NoConsumerMatch, Some(self.consumers.0))
-        } else if let Some((rule, _)) = self.consumer_limits.iter().find(|(_, each)| refuses(each))
-        {
-            (ReachReason::Guardrail, Some(*rule))
+            (ReachReason::NotExported, self.export_limit)
+        } else if let Some(rule) = self.first_to_hide(&self.audiences, call) {
+            (ReachReason::NotVisible, Some(rule))
+        } else if let Some(rule) = self.first_to_refuse(&[self.consumers], call, book) {
+            (ReachReason::NoConsumerMatch, Some(rule))
+        } else if let Some(rule) = self.first_to_refuse(&self.consumer_limits, call, book) {
+            (ReachReason::Guardrail, Some(rule))
         } else {
             (ReachReason::Allowed, None)
         }
+    }
+
+    /// The guardrail that would refuse the call whatever the Service inherited, and its reason.
+    pub(crate) fn holds_back(
+        &self,
+        call: &Call<'_>,
+        book: &AddressBook,
+    ) -> Option<(ReachReason, R)> {
+        let kept = self.export_limit.filter(|_| !call.is_local);
+        let hidden = || self.first_to_hide(self.audiences.get(1..)?, call);
+        let refused = || self.first_to_refuse(&self.consumer_limits, call, book);
+        (kept.map(|rule| (ReachReason::NotExported, rule)))
+            .or_else(|| Some((ReachReason::NotVisible, hidden()?)))
+            .or_else(|| Some((ReachReason::Guardrail, refused()?)))
+    }
+
+    fn first_to_hide(&self, audiences: &[(R, &Audience)], call: &Call<'_>) -> Option<R> {
+        let hides = |audience: &Audience| !audience.accepts(call.namespace, self.namespace);
+        audiences.iter().find(|(_, audience)| hides(audience)).map(|(rule, _)| *rule)
+    }
+
+    fn first_to_refuse(
+        &self,
+        lists: &[(R, &Consumers)],
+        call: &Call<'_>,
+        book: &AddressBook,
+    ) -> Option<R> {
+        let refuses = |consumers: &Consumers| consumers.position(call, self.ports, book).is_none();
+        lists.iter().find(|(_, consumers)| refuses(consumers)).map(|(rule, _)| *rule)
     }
 }
 
@@ -80,10 +108,13 @@ impl<'a> Resolution<'a> {
             audiences.extend(limits.export_to.iter().map(|limit| (rule, &*limit.value)));
             consumer_limits.extend(limits.consumers.iter().map(|limit| (rule, &*limit.value)));
         }
+        let needed = if self.request.is_some() { Mode::Manual } else { Mode::Auto };
+        let export_limit = self.enforcing().find(|guardrail| guardrail.export_limit() < needed);
         Gate {
             namespace: self.service.head.namespace(),
             ports: &self.service.ports,
             exported: self.reason.is_exported(),
+            export_limit: export_limit.map(Rule::Guardrail),
             audiences,
             consumers: (Rule::Inherited, self.consumers.winner().value),
             consumer_limits,

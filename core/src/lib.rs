@@ -38,6 +38,7 @@ mod directory;
 mod error;
 mod explain;
 mod export_test;
+pub mod filter;
 mod finding;
 mod fleet;
 mod gate;

@@ -99,3 +99,22 @@ checked_name!(
     "a cluster name",
     "a name is not empty, and has no spaces, commas or wildcards"
 );
+checked_name!(
+    /// Where Istio fetches a WebAssembly module.
+    ModuleUrl,
+    |text: &str| {
+        let (scheme, rest) = text.split_once("://").unwrap_or(("oci", text));
+        ["oci", "http", "https", "file"].contains(&scheme)
+            && !rest.is_empty()
+            && rest.bytes().all(|byte| byte.is_ascii_graphic())
+    },
+    "a module's URL",
+    "begin it with `oci://`, `https://`, `http://` or `file://`, and use no spaces"
+);
+checked_name!(
+    /// A SHA-256 digest.
+    Sha256,
+    |text: &str| text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')),
+    "a SHA-256 digest",
+    "give 64 hexadecimal digits in lower case, without `sha256:`"
+);

@@ -7,12 +7,15 @@ use clap::ValueEnum;
 pub(crate) enum Module {
     /// The core with no imports, for wasmtime or any other runtime
     Engine,
+    /// The proxy-wasm filter, for Envoy
+    Filter,
 }
 
 impl Module {
     pub(crate) fn bytes(self) -> Result<&'static [u8]> {
         let bytes: &[u8] = match self {
             Self::Engine => include_bytes!(concat!(env!("OUT_DIR"), "/engine.wasm")),
+            Self::Filter => include_bytes!(concat!(env!("OUT_DIR"), "/filter.wasm")),
         };
         ensure!(
             !bytes.is_empty(),

@@ -8,9 +8,12 @@ use serde::de::value::StrDeserializer;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use crate::filter::UnknownCluster;
 use crate::labels::Labels;
 use crate::manifest::{SERVICE_EXPORT_GROUPS, read_spec};
-use crate::name::{ClusterName, DomainName, Name, NamespaceName, TrustDomain, is_dns_label};
+use crate::name::{
+    ClusterName, DomainName, ModuleUrl, Name, NamespaceName, Sha256, TrustDomain, is_dns_label,
+};
 use crate::object::Head;
 use crate::publishing::Provider;
 use crate::rule::{AddressBook, Network};
@@ -119,10 +122,22 @@ pub(crate) struct Admins {
 }
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Filter {
-    /// Where proxies fetch the filter module.
-    pub url: String,
+    /// Where proxies fetch the filter module: an `oci`, `http`, `https` or `file` URL.
+    pub url: ModuleUrl,
+    /// The SHA-256 of the module or, for an image, of its manifest.
+    pub sha256: Option<Sha256>,
+    /// The Secret to pull the image with, which each namespace must have.
+    pub image_pull_secret: Option<DomainName>,
+    /// Count and log refusals, but let every call through.
+    #[serde(default)]
+    pub audit: bool,
+    /// What a caller counts as when its cluster cannot be told.
+    pub unknown_cluster: Option<UnknownCluster>,
+    /// Believe the cluster and the pod labels that callers claim in Istio's peer metadata.
+    #[serde(default)]
+    pub trust_peer_metadata: bool,
 }
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]

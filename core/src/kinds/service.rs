@@ -10,7 +10,7 @@ use super::marker::{Markers, Metadata};
 use super::marks::Marks;
 use crate::labels::{GLOBAL, Labels};
 use crate::object::{Head, Kind, ObjectId, Written};
-use crate::rule::{Audience, ServicePort, Subject};
+use crate::rule::{Audience, Port, ServicePort, Subject, TargetPort};
 use crate::syntax::{self, Fault, Node, Span};
 
 /// Labels that mark a Service as the local stand-in for one that was imported.
@@ -37,6 +37,10 @@ pub(crate) struct Service {
     pub exposure: Option<Box<Exposure>>,
     pub is_headless: bool,
     pub ports: Arc<[ServicePort]>,
+    /// For each of `ports`, the pods' port behind it.
+    pub target_ports: Box<[Port]>,
+    /// The labels of its pods. Without any, someone else lists its endpoints.
+    pub selector: Labels,
     pub properties: Properties,
 }
 
@@ -57,6 +61,10 @@ pub(crate) type Properties = Box<[(&'static str, String)]>;
 impl Service {
     pub(crate) fn read(head: Head, node: &Node<'_>) -> Result<Self, Vec<Fault>> {
         let Manifest { metadata, spec } = syntax::read(node)?;
+        let Backend { spec: pods } = syntax::read(node)?;
+        let targets = pods.ports.into_iter().zip(&spec.ports);
+        let target_ports =
+            targets.map(|(to, from)| to.target_port.0.unwrap_or(Port::Number(from.port))).collect();
         let mut markers = Markers::read(&head, &metadata, node);
         let Metadata { mut labels, annotations, owner_references, .. } = metadata;
 
@@ -78,6 +86,8 @@ impl Service {
             r#type: spec.r#type,
             exposure: Exposure::read(spec.r#type, annotations, node)?,
             ports: spec.ports.into(),
+            target_ports,
+            selector: pods.selector,
             head,
             labels,
             markers,
@@ -105,12 +115,19 @@ impl Service {
             exposure: None,
             is_headless: false,
             ports: Arc::default(),
+            target_ports: Box::default(),
+            selector: Labels::default(),
             properties: Properties::default(),
         }
     }
 
     pub(crate) fn subject(&self) -> Subject<'_> {
         Subject::named(self.head.name(), Some(&self.labels))
+    }
+
+    /// Whether its endpoints are the pods that `selector` matches.
+    pub(crate) fn selects_pods(&self) -> bool {
+        self.r#type != ServiceType::ExternalName && self.selector.iter().next().is_some()
     }
 
     /// The annotation that Istio acts on, whoever wrote it.
@@ -149,6 +166,26 @@ struct Spec {
     session_affinity_config: AffinityConfig,
     internal_traffic_policy: String,
     traffic_distribution: String,
+}
+
+/// The fields that lead to the pods. They are read apart, since no copies are compared by them.
+#[derive(Deserialize)]
+struct Backend {
+    #[serde(default)]
+    spec: Pods,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Pods {
+    selector: Labels,
+    ports: Vec<PodPort>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PodPort {
+    target_port: TargetPort,
 }
 
 #[derive(Default, Deserialize)]

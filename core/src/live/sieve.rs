@@ -40,6 +40,7 @@ const SERVICE_SPEC: Sieve = Only(&[
     ("externalIPs", All),
     ("loadBalancerClass", All),
     ("ports", All),
+    ("selector", All),
     ("sessionAffinity", All),
     ("sessionAffinityConfig", All),
     ("internalTrafficPolicy", All),

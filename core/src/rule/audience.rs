@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Glob, NonEmpty, Selector, Subject};
 use crate::name::{Name, is_dns_label};
@@ -12,14 +12,20 @@ use crate::syntax::Fault;
 use crate::text::{joined, quoted};
 
 /// A set of namespaces. The default is the empty one, `~`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Audience {
     /// `*`, which stands alone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub everyone: bool,
     /// `.`: the namespace of the object that is seen.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub own: bool,
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub names: BTreeSet<Name>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub globs: Vec<Glob>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub selectors: Vec<Selector>,
 }
 

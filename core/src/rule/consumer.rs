@@ -89,6 +89,37 @@ impl Consumers {
         })
     }
 
+    pub(crate) fn namespace_selectors(&self) -> impl Iterator<Item = &Selector> {
+        self.0.iter().map(|consumer| &consumer.namespace_selector)
+    }
+
+    pub(crate) fn node_selectors(&self) -> impl Iterator<Item = &Selector> {
+        self.0.iter().map(|consumer| &consumer.node_selector).filter(|each| !each.is_empty())
+    }
+
+    /// Whether any condition is about the source or the destination address.
+    pub(crate) fn reads_addresses(&self) -> bool {
+        self.0.iter().any(|consumer| {
+            consumer.source_addresses.is_some()
+                || consumer.destination_addresses.is_some()
+                || consumer.ip_families.is_some()
+                || !consumer.node_selector.is_empty()
+        })
+    }
+
+    /// The same entries with only their conditions on addresses and ports.
+    pub(crate) fn at_layer_4(&self) -> Self {
+        let cut = |consumer: &Consumer| Consumer {
+            cluster_selector: Selector::default(),
+            namespace_selector: Selector::default(),
+            service_accounts: None,
+            pod_selector: Selector::default(),
+            endpoint_selector: Selector::default(),
+            ..consumer.clone()
+        };
+        Self(self.0.iter().map(cut).collect())
+    }
+
     /// Each entry in words.
     pub(crate) fn describe(&self) -> Vec<String> {
         if self.0.is_empty() {

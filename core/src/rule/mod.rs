@@ -19,6 +19,6 @@ pub(crate) use glob::Glob;
 pub(crate) use list::NonEmpty;
 pub use mode::Mode;
 pub use port::Port;
-pub(crate) use port::ServicePort;
+pub(crate) use port::{Protocol, ServicePort, TargetPort};
 pub(crate) use scope::Scope;
 pub(crate) use selector::{LabelSelector, Match, Selector, Subject};

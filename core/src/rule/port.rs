@@ -96,6 +96,19 @@ impl<'de> Deserialize<'de> for Port {
     }
 }
 
+/// A `targetPort`, which the API server takes for unset where it is `0` or empty.
+#[derive(Debug, Default)]
+pub(crate) struct TargetPort(pub Option<Port>);
+
+impl<'de> Deserialize<'de> for TargetPort {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match deserializer.deserialize_any(NumberOrText)?.as_str() {
+            "" | "0" => Ok(Self(None)),
+            text => text.parse().map(|port| Self(Some(port))).map_err(de::Error::custom),
+        }
+    }
+}
+
 /// An entry of a consumer's `ports`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(into = "String")]

@@ -30,7 +30,7 @@ impl Match {
         matches.into_iter().max().unwrap_or(Self::No)
     }
 
-    fn of(known: Option<bool>) -> Self {
+    pub(crate) fn of(known: Option<bool>) -> Self {
         known.map_or(Self::Unknown, |matches| if matches { Self::Yes } else { Self::No })
     }
 }
@@ -41,15 +41,22 @@ pub(crate) struct Subject<'a> {
     pub name: Option<&'a str>,
     labels: Option<&'a Labels>,
     is_namespace: bool,
+    /// Whether it may have more labels than `labels`.
+    is_partial: bool,
 }
 
 impl<'a> Subject<'a> {
     pub(crate) fn named(name: &'a str, labels: Option<&'a Labels>) -> Self {
-        Self { name: Some(name), labels, is_namespace: false }
+        Self { name: Some(name), labels, ..Self::default() }
     }
 
     pub(crate) fn nameless(labels: Option<&'a Labels>) -> Self {
         Self { labels, ..Self::default() }
+    }
+
+    /// Something that has at least these labels.
+    pub(crate) fn partial(labels: Option<&'a Labels>) -> Self {
+        Self { is_partial: true, ..Self::nameless(labels) }
     }
 
     pub(crate) fn namespace(name: &'a str, labels: Option<&'a Labels>) -> Self {
@@ -61,7 +68,8 @@ impl<'a> Subject<'a> {
         if self.is_namespace && key == labels::NAMESPACE_NAME {
             return Some(test(self.name));
         }
-        self.labels.map(|labels| test(labels.get(key)))
+        let value = self.labels?.get(key);
+        (value.is_some() || !self.is_partial).then(|| test(value))
     }
 }
 
@@ -93,6 +101,11 @@ impl Selector {
 
     pub(crate) fn names(&self) -> Option<&[Glob]> {
         self.names.as_deref()
+    }
+
+    /// The labels that it asks about.
+    pub(crate) fn label_keys(&self) -> impl Iterator<Item = &str> {
+        self.requirements.iter().map(|each| each.key.as_str())
     }
 
     /// Each label that a subject must have, with the values that it may take.

@@ -12,8 +12,9 @@ use crate::output::Console;
 /// Print one of the WebAssembly modules that this binary carries
 #[derive(Debug, Args)]
 #[command(after_help = "\
-Example:
-  exportgate module engine > engine.wasm")]
+Examples:
+  exportgate module engine > engine.wasm
+  exportgate module filter > plugin.wasm")]
 pub(super) struct PrintModule {
     /// Which one
     module: Module,

@@ -4,10 +4,14 @@ use anyhow::{Result, bail};
 use exportgate_core::ServiceSettings;
 use serde_json::{Value, json};
 
-use super::Job;
+use super::{Job, filter};
 use crate::output::{Format, yaml};
 
-pub(super) fn render(job: &Job<'_>) -> Result<()> {
+pub(super) fn render(job: &Job<'_>, flags: &filter::Flags) -> Result<()> {
+    let plugins = if job.plan { Vec::new() } else { flags.wasm_plugins(job)? };
+    if flags.role.is_some() {
+        return job.print(&plugins);
+    }
     match job.fleet.service_settings(job.cluster, job.sources)? {
         ServiceSettings::Managed { settings, .. } if job.plan => {
             let field = json!({"serviceSettings": settings});
@@ -17,12 +21,14 @@ pub(super) fn render(job: &Job<'_>) -> Result<()> {
             }
         }
         ServiceSettings::Managed { mesh_config, holder, .. } => {
-            job.print(&[manifest(mesh_config, holder)?])
+            job.print(&[vec![manifest(mesh_config, holder)?], plugins].concat())
         }
+        _ if !plugins.is_empty() => job.print(&plugins),
         ServiceSettings::Unmanaged { replacements, .. } => refuse(job, &replacements),
         _ => bail!(
             "only the profile `Istio` exports by `serviceSettings`; \
-             for this cluster, use `--target kubernetes`"
+             for this cluster, use `--target kubernetes`, or set `filter` in the ExportMesh to get \
+             WasmPlugins"
         ),
     }
 }

@@ -1,9 +1,11 @@
 //! `exportgate render`: one file for each target.
 
+mod envoy;
+mod filter;
 mod istio;
 mod kubernetes;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use exportgate_core::{Fleet, Source};
 use serde_json::{Value, json};
@@ -19,7 +21,9 @@ Examples:
   exportgate render --target kubernetes -f gitops/ --cluster east | kubectl apply -f -
   exportgate render --target kubernetes -f gitops/ --cluster east --plan
   helm template chart/ | exportgate render --target kubernetes -f policies/ -f - --only-stdin
-  exportgate render --target istio -f gitops/ --cluster east")]
+  exportgate render --target istio -f gitops/ --cluster east
+  exportgate render --target filter -f gitops/ --cluster east --role gateway
+  exportgate render --target envoy -f gitops/ --cluster east --role sidecar --service shop/cart")]
 pub(super) struct Render {
     /// What to render for
     #[arg(long, value_enum)]
@@ -41,6 +45,12 @@ pub(super) struct Render {
     kubernetes: kubernetes::Flags,
 
     #[command(flatten)]
+    filter: filter::Flags,
+
+    #[command(flatten)]
+    envoy: envoy::Flags,
+
+    #[command(flatten)]
     input: InputArgs,
 }
 
@@ -48,8 +58,13 @@ pub(super) struct Render {
 enum Target {
     /// The input, with managed ServiceExports, labels and annotations brought up to date
     Kubernetes,
-    /// The MeshConfig, with `serviceSettings` that keep unexported Services in their cluster
+    /// The MeshConfig, with `serviceSettings` that keep unexported Services in their cluster, and the
+    /// WasmPlugins that run the filter
     Istio,
+    /// The filter's configuration, as JSON
+    Filter,
+    /// A whole Envoy bootstrap that runs the filter
+    Envoy,
 }
 
 /// What every target works from.
@@ -66,6 +81,7 @@ struct Job<'a> {
 
 impl Render {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
+        self.check_flags()?;
         let manifests = self.input.read(console)?;
         let sources = &manifests.sources().to_vec();
         let fleet = &manifests.into_fleet(console)?;
@@ -73,9 +89,27 @@ impl Render {
         let job = Job { fleet, sources, cluster: self.cluster.as_deref(), plan, output, console };
         match self.target {
             Target::Kubernetes => kubernetes::render(&job, &self.kubernetes),
-            Target::Istio => istio::render(&job),
+            Target::Istio => istio::render(&job, &self.filter),
+            Target::Filter => filter::render(&job, &self.filter),
+            Target::Envoy => envoy::render(&job, &self.filter, &self.envoy),
         }?;
         Ok(Answer::Yes)
+    }
+
+    /// A flag that the target would ignore is a mistake.
+    fn check_flags(&self) -> Result<()> {
+        let Self { target, plan, filter, envoy, .. } = self;
+        ensure!(
+            *target == Target::Envoy || *envoy == envoy::Flags::default(),
+            "the flags about listeners, TLS and the module are for `--target envoy` alone"
+        );
+        ensure!(
+            *target != Target::Kubernetes && !plan || *filter == filter::Flags::default(),
+            "the filter's flags do not go with `--target kubernetes` or `--plan`"
+        );
+        let has_changes = matches!(target, Target::Kubernetes | Target::Istio);
+        ensure!(has_changes || !plan, "`--plan` is for the targets `kubernetes` and `istio`");
+        Ok(())
     }
 }
 

@@ -1,0 +1,242 @@
+//! The filter's configuration, which is a stored format.
+//!
+//! It passes through a Kubernetes object and a protobuf Struct, so it has no nulls and relies on no
+//! order of keys. Its large parts are lists, since server-side apply keeps a record for each key of
+//! a map. Losing a field either makes it invalid or makes it allow less.
+
+use std::net::IpAddr;
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+
+use super::host::implied_port;
+use super::{Protocol, Role, UnknownCluster};
+use crate::Error;
+use crate::labels::Labels;
+use crate::name::Name;
+use crate::rule::{AddressBook, Audience, Consumers, Network, Port};
+
+/// A filter refuses a version, and a field, that it does not know.
+pub(super) const VERSION: u32 = 1;
+
+/// All that one filter needs to know. Its JSON form is the plugin's configuration.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent switches")]
+pub struct Config {
+    pub(super) version: u32,
+    pub(super) role: Role,
+    pub(super) protocol: Protocol,
+    pub(super) cluster: Name,
+    pub(super) cluster_domain: Name,
+    pub(super) unknown_cluster: UnknownCluster,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) audit: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) trust_peer_metadata: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) trust_forwarded_for: bool,
+    /// Whether a sidecar's workload is behind all of `services`, whatever they select.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) serves_all: bool,
+    /// Whether this TCP filter also sees connections whose requests an HTTP filter will judge.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) before_http: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) target_port: Option<Port>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) exempt_ports: Vec<u16>,
+    /// Every cluster of the mesh, this one included.
+    pub(super) clusters: Vec<Member>,
+    #[serde(default, skip_serializing_if = "AddressBook::is_empty")]
+    pub(super) named_addresses: AddressBook,
+    /// Only the namespaces that some gate selects by label, with only the labels that it asks about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) namespaces: Vec<Labelled>,
+    /// Likewise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) nodes: Vec<Labelled>,
+    pub(super) gates: Vec<Terms>,
+    pub(super) services: Vec<Entry>,
+}
+
+/// A cluster of the mesh, and the marks that its callers bear.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Member {
+    pub name: Name,
+    /// Unknown, unless the ExportMesh declares the cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<Labels>,
+    pub trust_domains: Vec<Name>,
+    pub networks: Vec<Network>,
+}
+
+/// A namespace or a Node.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Labelled {
+    pub name: Name,
+    pub labels: Labels,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub addresses: Vec<IpAddr>,
+}
+
+/// The part of a gate that Services under the same rules share.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Terms {
+    pub exported: Ruled<bool>,
+    pub export_to: Ruled<Audience>,
+    pub consumers: Ruled<Consumers>,
+    pub limits: Limits,
+}
+
+/// What enforcing guardrails add.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Limits {
+    /// The guardrail that keeps the Service in its cluster.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub export: Option<Name>,
+    pub export_to: Vec<Ruled<Audience>>,
+    pub consumers: Vec<Ruled<Consumers>>,
+}
+
+/// A value, and the rule that set it: `KIND/[NAMESPACE/]NAME`, or `default`.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Ruled<T> {
+    pub rule: Name,
+    pub value: T,
+}
+
+impl<T> Ruled<T> {
+    pub(super) fn as_pair(&self) -> (&str, &T) {
+        (&self.rule, &self.value)
+    }
+}
+
+impl Terms {
+    pub(super) fn audiences(&self) -> impl Iterator<Item = &Ruled<Audience>> {
+        [&self.export_to].into_iter().chain(&self.limits.export_to)
+    }
+
+    pub(super) fn all_consumers(&self) -> impl Iterator<Item = &Consumers> {
+        [&self.consumers].into_iter().chain(&self.limits.consumers).map(|each| &each.value)
+    }
+}
+
+/// One Service.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Entry {
+    pub namespace: Name,
+    pub name: Name,
+    /// Its position in `gates`.
+    pub gate: usize,
+    pub ports: Vec<EntryPort>,
+    /// For a sidecar, the labels of its pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<Labels>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct EntryPort {
+    pub port: u16,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub name: Box<str>,
+    /// For a sidecar, the pods' port behind it, if it is a TCP port.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_port: Option<Port>,
+    /// The HTTP version that its name or `appProtocol` declares: 1, or 2 for HTTP/2 and gRPC.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub http: Option<u8>,
+}
+
+/// One port of one Service, as a place to route to.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Upstream {
+    /// The Service's full name in its cluster's DNS.
+    pub host: String,
+    /// Its other names.
+    pub aliases: Vec<String>,
+    /// The Service port.
+    pub port: u16,
+    /// Whether this is the port that a host without one means.
+    pub is_implied: bool,
+    /// Whether the port's name or `appProtocol` declares HTTP/2 or gRPC.
+    pub is_http2: bool,
+    /// For a sidecar, the pods' port behind it.
+    pub target_port: Option<Port>,
+}
+
+impl Config {
+    /// Where it is meant to run.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// The filter chain that it is meant for.
+    pub fn protocol(&self) -> Protocol {
+        self.protocol
+    }
+
+    /// Every port of every Service, for a proxy that listens on `local_port`.
+    pub fn upstreams(&self, local_port: u16) -> Vec<Upstream> {
+        let mut upstreams = Vec::new();
+        for Entry { namespace, name, ports, .. } in &self.services {
+            let numbers = ports.iter().map(|port| port.port);
+            let implied = implied_port(&numbers, Some(local_port), self.protocol);
+            let host = |suffix: &str| format!("{name}.{namespace}{suffix}");
+            upstreams.extend(ports.iter().map(|port| Upstream {
+                host: host(&format!(".svc.{}", self.cluster_domain)),
+                aliases: [".svc.clusterset.local", ".svc", ""].map(host).into(),
+                port: port.port,
+                is_implied: implied == Some(port.port),
+                is_http2: port.http == Some(2),
+                target_port: port.target_port.clone(),
+            }));
+        }
+        // TCP and UDP may share a number.
+        let mut seen = std::collections::BTreeSet::new();
+        upstreams.sort_by_key(|upstream| upstream.target_port.is_none());
+        upstreams.retain(|upstream| seen.insert((upstream.host.clone(), upstream.port)));
+        upstreams
+    }
+
+    pub(super) fn parse(json: &[u8]) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        #[serde(expecting = "a JSON object")]
+        struct Versioned {
+            version: u32,
+        }
+
+        if json.trim_ascii().is_empty() {
+            return Err(Error::new("it is empty"));
+        }
+        let fault = |error: serde_json::Error| Error::new(error.to_string());
+        let Versioned { version } = serde_json::from_slice(json).map_err(fault)?;
+        if version != VERSION {
+            let cause = format!("its format is version {version}, and this module reads {VERSION}");
+            return Err(Error::new(cause));
+        }
+        let config: Self = serde_json::from_slice(json).map_err(fault)?;
+        config.check().map(|()| config)
+    }
+
+    /// Refuses settings that contradict each other.
+    pub(super) fn check(&self) -> Result<(), Error> {
+        if (self.role, self.protocol) == (Role::Passthrough, Protocol::Http) {
+            Err(Error::new("the role `passthrough` does not end TLS, so its protocol is `tcp`"))
+        } else if self.role != Role::Sidecar && self.target_port.is_some() {
+            Err(Error::new("only the role `sidecar` has a target port"))
+        } else if !self.clusters.iter().any(|member| member.name == self.cluster) {
+            Err(Error::new(format!("`clusters` lacks `{}`", self.cluster)))
+        } else {
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! The running filter: it finds the Service, fills in the call, and asks the gate.
+
+use std::collections::HashMap;
+use std::mem;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use super::caller::{Callers, Credentials};
+use super::config::{Config, Labelled};
+use super::proxy::{Facts, Pod};
+use super::served::{Ruling, Served};
+use super::{Protocol, Proxy, Role, host, workload};
+use crate::Error;
+use crate::gate::ReachReason;
+use crate::rule::{Call, Port, Subject};
+
+/// Each has a counter, in this order.
+const REASONS: [ReachReason; 7] = [
+    ReachReason::NoService,
+    ReachReason::NoPort,
+    ReachReason::NotExported,
+    ReachReason::NotVisible,
+    ReachReason::NoConsumerMatch,
+    ReachReason::Guardrail,
+    ReachReason::Allowed,
+];
+
+/// A moment at which the proxy asks the filter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// A connection is accepted. Its TLS handshake has not begun, and no backend is dialled.
+    Accepted,
+    /// The backend sends data, perhaps before the handshake has ended.
+    BackendData,
+    /// The caller sends data, or a request's headers.
+    CallerData,
+}
+
+/// What the proxy is to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Go on, and ask again at the next event. This is never the answer to the caller's data.
+    Undecided,
+    /// Go on, and ask no more.
+    Pass,
+    /// Answer 403, or close the connection.
+    Refuse,
+}
+
+/// A configuration, compiled for one proxy.
+#[derive(Debug)]
+pub struct Filter {
+    /// Its gates and Services have moved to `services`.
+    config: Config,
+    pod: Pod,
+    callers: Callers,
+    /// The Services that this proxy serves.
+    services: Vec<Served>,
+    /// Their positions by `NAME.NAMESPACE`, and by `NAME` for those of the proxy's own namespace.
+    hosts: HashMap<String, usize>,
+    nodes: HashMap<IpAddr, Vec<Labelled>>,
+}
+
+impl Filter {
+    /// Compiles the JSON of a [`Config`] for the proxy's own pod.
+    pub fn new(json: &[u8], proxy: &dyn Proxy) -> Result<Self, Error> {
+        let mut config = Config::parse(json)?;
+        let pod = Pod::of(proxy);
+        let gates: Vec<_> = mem::take(&mut config.gates).into_iter().map(Arc::new).collect();
+        let mut entries = mem::take(&mut config.services);
+        if config.role == Role::Sidecar && !config.serves_all {
+            workload::keep_own(&mut entries, &pod)?;
+        }
+        let (mut services, mut hosts) = (Vec::new(), HashMap::new());
+        for entry in entries {
+            let (namespace, name) = (&*entry.namespace, &*entry.name);
+            if hosts.insert(format!("{name}.{namespace}"), services.len()).is_some() {
+                return Err(Error::new(format!("it has `{namespace}/{name}` twice")));
+            }
+            if pod.namespace.as_deref() == Some(namespace) {
+                hosts.insert(name.to_owned(), services.len());
+            }
+            services.push(Served::new(entry, &gates)?);
+        }
+        let mut nodes = HashMap::<_, Vec<_>>::new();
+        for node in mem::take(&mut config.nodes) {
+            for address in &node.addresses {
+                nodes.entry(*address).or_default().push(node.clone());
+            }
+        }
+        Ok(Self { callers: Callers::new(&config), config, pod, services, hosts, nodes })
+    }
+
+    /// The filter chain that it is meant for.
+    pub fn protocol(&self) -> Protocol {
+        self.config.protocol
+    }
+
+    /// The names of the counters, in the order that [`Proxy::count`] goes by.
+    pub fn counters(&self) -> Vec<String> {
+        let fate = if self.config.audit { "audited" } else { "refused" };
+        let name = |reason| match reason {
+            ReachReason::Allowed => "exportgate.allowed".to_owned(),
+            reason => format!("exportgate.{fate}.{reason}"),
+        };
+        REASONS.map(name).into()
+    }
+
+    /// Judges a request or a connection, if enough is known by now, and records the answer.
+    pub fn on(&self, event: Event, proxy: &dyn Proxy) -> Step {
+        let facts = Facts::new(proxy, &self.config);
+        if event == Event::Accepted && self.config.before_http {
+            facts.leave_source();
+        }
+        if !self.is_ripe(event, &facts) {
+            return Step::Undecided;
+        }
+        if self.is_not_ours(&facts) {
+            return Step::Pass;
+        }
+        let (reason, rule) = self.judge(&facts);
+        if let Some(counter) = REASONS.iter().position(|counted| *counted == reason) {
+            proxy.count(counter);
+        }
+        if reason == ReachReason::Allowed {
+            return Step::Pass;
+        }
+        proxy.set_property("exportgate.reason", reason.to_string().as_bytes());
+        if let Some(rule) = rule {
+            proxy.set_property("exportgate.rule", rule.as_bytes());
+        }
+        if self.config.audit { Step::Pass } else { Step::Refuse }
+    }
+
+    /// Whether all that can be known of the caller is known.
+    fn is_ripe(&self, event: Event, facts: &Facts<'_>) -> bool {
+        let awaits_claims = || self.config.trust_peer_metadata && facts.claimed_cluster().is_none();
+        match event {
+            _ if self.config.role == Role::Passthrough => true,
+            Event::Accepted => false,
+            Event::BackendData => !facts.awaits_certificate() && !awaits_claims(),
+            Event::CallerData => true,
+        }
+    }
+
+    /// Whether the port is exempt, or the HTTP filter will judge, and can answer with a status.
+    fn is_not_ours(&self, facts: &Facts<'_>) -> bool {
+        let Config { exempt_ports, before_http, .. } = &self.config;
+        let is_http = |local| workload::speaks_http(&self.services, &local, &self.pod);
+        exempt_ports.iter().any(|exempt| facts.local_port() == Some(*exempt))
+            // A TCP proxy has chosen its cluster by now, so without one HTTP comes next.
+            || *before_http
+                && self.workload_port(facts).is_some_and(is_http)
+                && facts.upstream_cluster().is_none()
+    }
+
+    fn judge(&self, facts: &Facts<'_>) -> Ruling<'_> {
+        let book = &self.config.named_addresses;
+        if self.config.role == Role::Sidecar {
+            let Some(local) = self.workload_port(facts) else { return (ReachReason::NoPort, None) };
+            return self.with_call(facts, &self.services, |call| {
+                let call = Call { endpoint: Subject::nameless(self.pod.labels.as_ref()), ..call };
+                workload::judge(&self.services, &local, &self.pod, &call, book)
+            });
+        }
+        let Some((service, port)) = self.find(facts) else { return (ReachReason::NoService, None) };
+        self.with_call(facts, std::slice::from_ref(service), |call| {
+            service.judge(&Call { port, ..call }, book)
+        })
+    }
+
+    fn workload_port(&self, facts: &Facts<'_>) -> Option<Port> {
+        self.config.target_port.clone().or_else(|| facts.local_port().map(Port::Number))
+    }
+
+    /// The Service and its port: by Istio's name for the route's cluster, or else by the host.
+    fn find(&self, facts: &Facts<'_>) -> Option<(&Served, Option<u16>)> {
+        let Config { role, protocol, cluster_domain, .. } = &self.config;
+        let served = |key| self.services.get(*self.hosts.get(key)?);
+        let routed = (*role == Role::Gateway).then(|| facts.upstream_cluster()).flatten();
+        let (name, is_istio) = if let Some(name) = routed.filter(|it| host::is_istio_cluster(it)) {
+            (name, true)
+        } else {
+            let name = facts.host(*protocol)?;
+            let is_istio = *protocol == Protocol::Tcp && host::is_istio_cluster(&name);
+            (name, is_istio)
+        };
+        if is_istio {
+            let target = host::parse_istio(&name, cluster_domain)?;
+            return Some((served(target.key)?, target.port));
+        }
+        let target = host::parse_host(&name, cluster_domain)?;
+        let service = served(target.key)?;
+        Some((service, service.port_meant(target.port, *protocol, || facts.local_port())))
+    }
+
+    /// Asks the proxy for as much of the call as `services` have conditions on.
+    fn with_call<T>(
+        &self,
+        facts: &Facts<'_>,
+        services: &[Served],
+        judge: impl FnOnce(Call<'_>) -> T,
+    ) -> T {
+        let credentials = Credentials::read(facts, &self.config);
+        let call = self.callers.call(&credentials, facts, &self.config);
+        if !services.iter().any(|service| service.reads_addresses) {
+            return judge(call);
+        }
+        let source = facts.source();
+        let nodes = source.and_then(|source| self.nodes.get(&source)).into_iter().flatten();
+        let nodes: Vec<_> =
+            nodes.map(|node| Subject::named(&node.name, Some(&node.labels))).collect();
+        let destination = facts.destination().map(|address| address.ip());
+        judge(Call { source, destination, nodes: &nodes, ..call })
+    }
+}

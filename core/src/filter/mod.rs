@@ -1,0 +1,26 @@
+//! Enforcing decisions on traffic, inside Envoy.
+//!
+//! ```text
+//! cluster index → Config → JSON ┊ JSON → Filter → pass or refuse
+//!                    exportgate ┊ Envoy
+//! ```
+//!
+//! A [`Config`] holds, for each Service, the values that its gate is made of, with inheritance and
+//! guardrails already resolved. A [`Filter`] reads one, asks its [`Proxy`] who calls what, and puts
+//! the call to the same gate as `reach` does. `docs/filter.md` is the manual.
+
+mod caller;
+mod config;
+mod enforce;
+mod host;
+mod options;
+mod plugin;
+mod proxy;
+mod served;
+mod table;
+mod workload;
+
+pub use config::{Config, Upstream};
+pub use enforce::{Event, Filter, Step};
+pub use options::{Options, Protocol, Role, UnknownCluster};
+pub use proxy::Proxy;

@@ -1,0 +1,290 @@
+//! From a cluster's index to a filter's configuration.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::config::{Config, Entry, EntryPort, Labelled, Limits, Member, Ruled, Terms, VERSION};
+use super::{Options, Protocol, Role, UnknownCluster};
+use crate::cluster::Cluster;
+use crate::gate::Rule;
+use crate::kinds::Service;
+use crate::labels::Labels;
+use crate::name::Name;
+use crate::object::Head;
+use crate::resolve::{Resolution, Resolver};
+use crate::rule::{self, Audience, Consumers, Selector, ServicePort, Subject};
+use crate::text::{listed, quoted};
+use crate::{Error, Fleet};
+
+impl Fleet {
+    /// The configuration of a filter in `cluster`, which may be left out if there is only one.
+    pub fn filter_config(
+        &self,
+        cluster: Option<&str>,
+        role: Role,
+        options: &Options,
+    ) -> Result<Config, Error> {
+        let cluster = self.one_cluster(cluster)?;
+        let mut chosen = BTreeMap::new();
+        for wanted in &options.services {
+            if wanted.cluster.as_ref().is_some_and(|name| *name != *cluster.name) {
+                return Err(Error::new(format!("`{wanted}` is not in `{}`", cluster.name)));
+            }
+            let service = cluster.space(&wanted.namespace).services.get(wanted.name.as_str());
+            let service = service.ok_or_else(|| self.no_such_service(wanted))?;
+            chosen.insert(&service.head.id, &**service);
+        }
+        let table = Table::new(cluster, self.clusters.keys(), role, options);
+        if chosen.is_empty() {
+            return table.of(cluster.services());
+        }
+        let namespaces: BTreeSet<_> = chosen.values().map(|each| each.head.namespace()).collect();
+        if role == Role::Sidecar && namespaces.len() > 1 {
+            let message = "a sidecar's Services are all in its own namespace";
+            return Err(Error::new(format!("{message}, not in {}", listed(namespaces))));
+        }
+        table.of(chosen.into_values())
+    }
+}
+
+impl Cluster {
+    pub(super) fn services(&self) -> impl Iterator<Item = &Service> {
+        self.spaces.values().flat_map(|space| space.services.values().map(|service| &**service))
+    }
+}
+
+/// Makes configurations for one role in one cluster.
+pub(super) struct Table<'a> {
+    cluster: &'a Cluster,
+    members: Vec<Member>,
+    role: Role,
+    options: &'a Options,
+}
+
+impl<'a> Table<'a> {
+    /// The mesh has the clusters that the ExportMesh declares, and those that the input names.
+    pub(super) fn new<'n>(
+        cluster: &'a Cluster,
+        peers: impl Iterator<Item = &'n Name>,
+        role: Role,
+        options: &'a Options,
+    ) -> Self {
+        let rules = cluster.rules();
+        let mut names: BTreeSet<_> = peers.cloned().collect();
+        names.extend(rules.spec().clusters.iter().map(|declared| declared.name.0.clone()));
+        let member = |name: Name| {
+            let declared = rules.declared(&name);
+            let domains = declared.iter().flat_map(|declared| &declared.trust_domains);
+            Member {
+                labels: declared.map(|declared| declared.labels.clone()),
+                trust_domains: domains.map(|domain| domain.0.clone()).collect(),
+                networks: declared.map(|declared| declared.networks.clone()).unwrap_or_default(),
+                name,
+            }
+        };
+        Self { cluster, members: names.into_iter().map(member).collect(), role, options }
+    }
+
+    /// The configuration for `services`, which come sorted by namespace.
+    pub(super) fn of(&self, services: impl Iterator<Item = &'a Service>) -> Result<Config, Error> {
+        let Self { cluster, role, options, .. } = *self;
+        let spec = cluster.rules().spec();
+        let set = spec.filter.as_ref();
+        let trust_peer_metadata =
+            options.trust_peer_metadata || set.is_some_and(|set| set.trust_peer_metadata);
+        let unknown_cluster = match options.unknown_cluster.or_else(|| set?.unknown_cluster) {
+            _ if role == Role::Passthrough => UnknownCluster::Remote,
+            Some(choice) => choice,
+            None if trust_peer_metadata || self.can_tell_local_callers() => UnknownCluster::Remote,
+            None => return Err(self.clusters_look_alike()),
+        };
+        let usual = if role == Role::Passthrough { Protocol::Tcp } else { Protocol::Http };
+        let (gates, services) = self.resolve(services)?;
+        let consumers = || gates.iter().flat_map(Terms::all_consumers);
+        let used: BTreeSet<_> = consumers().flat_map(Consumers::address_names).collect();
+        let book = spec.named_addresses.iter().filter(|(name, _)| used.contains(name.as_str()));
+        let config = Config {
+            version: VERSION,
+            role,
+            protocol: options.protocol.unwrap_or(usual),
+            cluster: cluster.name.clone(),
+            cluster_domain: (spec.cluster_domain.as_ref())
+                .map_or_else(|| "cluster.local".into(), |domain| domain.0.clone()),
+            unknown_cluster,
+            audit: options.audit || set.is_some_and(|set| set.audit),
+            trust_peer_metadata: trust_peer_metadata && role != Role::Passthrough,
+            trust_forwarded_for: options.trust_forwarded_for,
+            serves_all: role == Role::Sidecar && !options.services.is_empty(),
+            before_http: false,
+            target_port: options.target_port.clone(),
+            exempt_ports: options.exempt_ports.clone(),
+            clusters: self.members.clone(),
+            named_addresses: book.map(|(name, list)| (name.clone(), list.clone())).collect(),
+            namespaces: self.selected_namespaces(&gates),
+            nodes: self.selected_nodes(&gates),
+            gates,
+            services,
+        };
+        config.check().map(|()| config)
+    }
+
+    fn can_tell_local_callers(&self) -> bool {
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.members.iter().partition(|member| member.name == self.cluster.name);
+        let is_ours = |domain| !others.iter().any(|other| other.trust_domains.contains(domain));
+        others.is_empty()
+            || own
+                .iter()
+                .any(|own| !own.networks.is_empty() || own.trust_domains.iter().any(is_ours))
+    }
+
+    fn clusters_look_alike(&self) -> Error {
+        Error::new(format!(
+            "the filter cannot tell callers in {} from those in other clusters: the ExportMesh \
+             gives it neither a trust domain of its own nor `networks`",
+            quoted(&self.cluster.name)
+        ))
+        .with_help(
+            "choose `--unknown-cluster local` (`filter.unknownCluster` in the ExportMesh), and run \
+             the role `passthrough` on the east-west gateway to keep unexported Services in; or \
+             `remote`, which closes them to local callers too",
+        )
+    }
+
+    fn resolve(
+        &self,
+        services: impl Iterator<Item = &'a Service>,
+    ) -> Result<(Vec<Terms>, Vec<Entry>), Error> {
+        let (mut gates, mut entries, mut positions) = (Vec::new(), Vec::new(), BTreeMap::new());
+        let mut resolver: Option<Resolver<'_>> = None;
+        for service in services {
+            let namespace = service.head.namespace();
+            resolver.take_if(|resolver| resolver.namespace.name != Some(namespace));
+            let resolver = resolver.get_or_insert_with(|| Resolver::new(self.cluster, namespace));
+            let terms = self.terms(&resolver.resolve(service));
+            let key = serde_json::to_vec(&terms).map_err(|error| Error::new(error.to_string()))?;
+            let gate = *positions.entry(key).or_insert_with(|| {
+                gates.push(terms);
+                gates.len() - 1
+            });
+            entries.push(self.entry(service, gate));
+        }
+        Ok((gates, entries))
+    }
+
+    fn terms(&self, resolution: &Resolution<'_>) -> Terms {
+        let gate = resolution.gate();
+        let name = |rule, inherited| match rule {
+            Rule::Inherited => rule_name(inherited),
+            Rule::Guardrail(guardrail) => rule_name(Some(&guardrail.head)),
+        };
+        // A gateway that sees no identity leaves the conditions on it to the proxy that does.
+        let is_blind = self.role == Role::Passthrough;
+        let consumers = |(rule, value): (_, &Consumers)| Ruled {
+            rule: name(rule, resolution.consumers.winner().object()),
+            value: if is_blind { value.at_layer_4() } else { value.clone() },
+        };
+        let mut audiences = gate.audiences.iter().filter(|_| !is_blind).map(|&(rule, value)| {
+            Ruled { rule: name(rule, resolution.export_to.winner().object()), value: value.clone() }
+        });
+        let everyone = || Ruled { rule: rule_name(None), value: Audience::everyone().clone() };
+        Terms {
+            exported: Ruled {
+                rule: rule_name(resolution.export.winner().object()),
+                value: gate.exported,
+            },
+            export_to: audiences.next().unwrap_or_else(everyone),
+            consumers: consumers(gate.consumers),
+            limits: Limits {
+                export: gate.export_limit.map(|rule| name(rule, None)),
+                export_to: audiences.collect(),
+                consumers: gate.consumer_limits.iter().copied().map(consumers).collect(),
+            },
+        }
+    }
+
+    fn entry(&self, service: &Service, gate: usize) -> Entry {
+        let is_sidecar = self.role == Role::Sidecar;
+        let ports =
+            service.ports.iter().zip(&service.target_ports).map(|(port, target)| EntryPort {
+                port: port.port,
+                name: port.name.clone(),
+                target_port: (is_sidecar && port.protocol == rule::Protocol::Tcp)
+                    .then(|| target.clone()),
+                http: declared_http(port).filter(|_| self.role != Role::Passthrough),
+            });
+        let selects = is_sidecar && self.options.services.is_empty() && service.selects_pods();
+        Entry {
+            namespace: service.head.id.namespace.clone().unwrap_or_default(),
+            name: service.head.name().clone(),
+            gate,
+            ports: ports.collect(),
+            selector: selects.then(|| service.selector.clone()),
+        }
+    }
+
+    fn selected_namespaces(&self, gates: &[Terms]) -> Vec<Labelled> {
+        let seeing = gates.iter().flat_map(Terms::audiences).flat_map(|each| &each.value.selectors);
+        let calling =
+            gates.iter().flat_map(Terms::all_consumers).flat_map(Consumers::namespace_selectors);
+        let by_label = seeing.chain(calling).filter(|each| each.label_keys().next().is_some());
+        let sieve = Sieve::new(by_label);
+        let objects = self.cluster.spaces.values().filter_map(|space| space.namespace.as_ref());
+        let objects = objects.take_while(|_| !sieve.selectors.is_empty());
+        let kept = objects.filter_map(|object| {
+            let name = object.head.name();
+            sieve.keep(name, Subject::namespace(name, Some(&object.labels)), &object.labels)
+        });
+        kept.collect()
+    }
+
+    fn selected_nodes(&self, gates: &[Terms]) -> Vec<Labelled> {
+        let consumers = gates.iter().flat_map(Terms::all_consumers);
+        let sieve = Sieve::new(consumers.flat_map(Consumers::node_selectors));
+        let kept = self.cluster.nodes.iter().filter_map(|(name, node)| {
+            let kept = sieve.keep(name, node.subject(), &node.labels)?;
+            Some(Labelled { addresses: node.addresses.clone(), ..kept })
+        });
+        kept.collect()
+    }
+}
+
+/// Keeps what some selectors need to know. What none selects can be left out, since it is then
+/// unknown, and what is unknown is not selected either.
+struct Sieve<'s> {
+    selectors: Vec<&'s Selector>,
+    keys: BTreeSet<&'s str>,
+}
+
+impl<'s> Sieve<'s> {
+    fn new(selectors: impl Iterator<Item = &'s Selector>) -> Self {
+        let distinct: BTreeMap<_, _> = selectors.map(|each| (each.to_string(), each)).collect();
+        let selectors: Vec<_> = distinct.into_values().collect();
+        Self { keys: selectors.iter().flat_map(|each| each.label_keys()).collect(), selectors }
+    }
+
+    fn keep(&self, name: &Name, subject: Subject<'_>, labels: &Labels) -> Option<Labelled> {
+        self.selectors.iter().any(|selector| selector.selects(subject)).then(|| Labelled {
+            name: name.clone(),
+            labels: labels.iter().filter(|(key, _)| self.keys.contains(key)).collect(),
+            addresses: Vec::new(),
+        })
+    }
+}
+
+fn rule_name(object: Option<&Head>) -> Name {
+    let Some(Head { id, .. }) = object else { return "default".into() };
+    match &id.namespace {
+        Some(namespace) => format!("{}/{namespace}/{}", id.kind, id.name).into(),
+        None => format!("{}/{}", id.kind, id.name).into(),
+    }
+}
+
+/// Reads a port as Istio does: by its `appProtocol`, or else by its name up to a hyphen.
+fn declared_http(port: &ServicePort) -> Option<u8> {
+    let declared = port.app_protocol.as_deref().unwrap_or(&port.name).to_ascii_lowercase();
+    match declared.split('-').next()? {
+        "http" => Some(1),
+        "http2" | "grpc" | "kubernetes.io/h2c" => Some(2),
+        _ => None,
+    }
+}

@@ -1,0 +1,88 @@
+//! The role `sidecar`: which Services lead to a pod's port, and what they say together.
+
+use super::config::{Entry, EntryPort};
+use super::proxy::{ContainerPort, Pod};
+use super::served::{Ruling, Served};
+use crate::Error;
+use crate::gate::ReachReason;
+use crate::labels::Labels;
+use crate::rule::{AddressBook, Call, Match, Port};
+
+/// Drops the Services that do not select the pod.
+pub(super) fn keep_own(entries: &mut Vec<Entry>, pod: &Pod) -> Result<(), Error> {
+    let (Some(namespace), Some(labels)) = (&pod.namespace, &pod.labels) else {
+        return Err(Error::new(
+            "a sidecar cannot tell its Services: none was named with `--service`, and the \
+             node's metadata lacks `NAMESPACE` or `LABELS`",
+        ));
+    };
+    let selects =
+        |wanted: &Labels| wanted.iter().all(|(key, value)| labels.get(key) == Some(value));
+    entries.retain(|entry| {
+        *entry.namespace == **namespace && entry.selector.as_ref().is_some_and(selects)
+    });
+    Ok(())
+}
+
+/// Judges a call to the pod's port `local`.
+///
+/// Nothing proves which Service the caller meant. So one that leads there must allow the call, and
+/// no guardrail may hold back any that might, or a second Service would be a way around it.
+pub(super) fn judge<'a>(
+    services: &'a [Served],
+    local: &Port,
+    pod: &Pod,
+    call: &Call<'_>,
+    book: &AddressBook,
+) -> Ruling<'a> {
+    let to = |port| Call { port, ..*call };
+    let rulings = services.iter().flat_map(|service| {
+        let certain = ways(service, local, pod).filter(|(_, leads)| *leads == Match::Yes);
+        certain.map(move |(port, _)| service.judge(&to(port), book))
+    });
+    let held_back = |service: &'a Served| {
+        let mut held = None;
+        for (port, leads) in ways(service, local, pod) {
+            match service.gate().holds_back(&to(port), book) {
+                None if leads == Match::Yes => return None,
+                by => held = held.or(by),
+            }
+        }
+        held.map(|(reason, rule)| (reason, Some(rule)))
+    };
+    match rulings.max_by_key(|(reason, _)| *reason) {
+        None if services.is_empty() => (ReachReason::NoService, None),
+        None => (ReachReason::NoPort, None),
+        Some(allowed @ (ReachReason::Allowed, _)) if services.len() > 1 => {
+            services.iter().find_map(held_back).unwrap_or(allowed)
+        }
+        Some(ruling) => ruling,
+    }
+}
+
+/// Whether some Service leads to the pod's port `local`, and all that might declare it HTTP.
+pub(super) fn speaks_http(services: &[Served], local: &Port, pod: &Pod) -> bool {
+    let ports = services.iter().flat_map(|service| &service.entry.ports);
+    let mut leading = ports.filter(|port| leads_to(port, local, pod) != Match::No).peekable();
+    leading.peek().is_some() && leading.all(|port| port.http.is_some())
+}
+
+/// The Service's ports that lead, or might lead, to `local`. One without ports passes every port on.
+fn ways(service: &Served, local: &Port, pod: &Pod) -> impl Iterator<Item = (Option<u16>, Match)> {
+    let ports = &service.entry.ports;
+    let listed = ports.iter().map(|port| (Some(port.port), leads_to(port, local, pod)));
+    let unlisted = ports.is_empty().then(|| (local.number(&[]), Match::Yes));
+    listed.filter(|(_, leads)| *leads != Match::No).chain(unlisted)
+}
+
+fn leads_to(port: &EntryPort, local: &Port, pod: &Pod) -> Match {
+    match (port.target_port.as_ref(), local) {
+        (Some(target), _) if target == local => Match::Yes,
+        (Some(Port::Name(name)), Port::Number(number))
+        | (Some(Port::Number(number)), Port::Name(name)) => {
+            let is_it = |port: &ContainerPort| port.name == *name && port.container_port == *number;
+            Match::of(pod.ports.as_ref().map(|ports| ports.iter().any(is_it)))
+        }
+        _ => Match::No,
+    }
+}

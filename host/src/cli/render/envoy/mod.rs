@@ -1,0 +1,152 @@
+//! `exportgate render --target envoy`: a bootstrap with one listener, and the filter on it.
+
+mod listener;
+mod routing;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use clap::Args;
+use exportgate_core::Port;
+use exportgate_core::filter::{Config, Role};
+use serde_json::{Value, json};
+
+use self::routing::{Endpoint, Routing};
+use super::{Job, filter};
+use crate::module::Module;
+use crate::output::Format;
+
+const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 10000);
+
+#[derive(Debug, Default, PartialEq, Args)]
+#[command(next_help_heading = "Target envoy")]
+#[group(id = "envoy")]
+pub(super) struct Flags {
+    /// Where Envoy listens [default: 127.0.0.1:10000]
+    #[arg(long, value_name = "IP:PORT")]
+    listen: Option<SocketAddr>,
+
+    /// Where every allowed call goes [default: its Service, by DNS; for a sidecar, the target port
+    /// on 127.0.0.1]
+    #[arg(long, value_name = "HOST:PORT")]
+    upstream: Option<Endpoint>,
+
+    /// Where Envoy's admin interface, with the counters, listens [default: nowhere]
+    #[arg(long, value_name = "IP:PORT")]
+    admin: Option<SocketAddr>,
+
+    /// The listener's certificate chain; without TLS, no caller has an identity
+    #[arg(long, value_name = "FILE", requires_all = ["tls_key", "tls_ca"])]
+    tls_cert: Option<PathBuf>,
+
+    /// Its private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+
+    /// The authorities of the certificates that callers must present
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_ca: Option<PathBuf>,
+
+    /// Take each connection's addresses from a PROXY protocol header
+    #[arg(long)]
+    proxy_protocol: bool,
+
+    /// Where Envoy finds the filter module [default: in the bootstrap itself]
+    #[arg(long, value_name = "FILE")]
+    module: Option<PathBuf>,
+}
+
+pub(super) fn render(job: &Job<'_>, filter: &filter::Flags, flags: &Flags) -> Result<()> {
+    let (role, mut options) = (filter.needed_role()?, filter.options());
+    let listen = flags.listen.unwrap_or(LISTEN);
+    ensure!(
+        role != Role::Passthrough || flags.tls_cert.is_none(),
+        "the role `passthrough` does not end TLS, so it takes no certificate"
+    );
+    // The listener has `use_remote_address`, so no header changes the source address.
+    options.trust_forwarded_for = true;
+    let mut config = job.fleet.filter_config(job.cluster, role, &options)?;
+    let routing = if role == Role::Sidecar {
+        ensure!(!options.services.is_empty(), "a sidecar outside Istio needs `--service`");
+        let target = target_port(&config, options.target_port.take(), listen, flags)?;
+        let routing = Routing::to_workload(&config, &target, flags.upstream.as_ref())?;
+        options.target_port = Some(target);
+        config = job.fleet.filter_config(job.cluster, role, &options)?;
+        routing
+    } else if let Some(upstream) = &flags.upstream {
+        Routing::to_one(upstream, false)
+    } else {
+        Routing::to_services(&config, listen.port())
+    };
+
+    let listener = listener::listener(listen, flags, &config, &routing)?;
+    let mut bootstrap = json!({
+        "static_resources": {"listeners": [listener], "clusters": routing.clusters},
+    });
+    if let (Some(admin), Some(fields)) = (flags.admin, bootstrap.as_object_mut()) {
+        fields.insert("admin".to_owned(), json!({"address": address(&admin.ip(), admin.port())}));
+    }
+    match job.output {
+        Format::Text | Format::Yaml => job.console.yaml_documents([bootstrap]),
+        Format::Json => job.console.json(&bootstrap),
+    }
+}
+
+/// The one port of the workload that a sidecar's listener stands for.
+fn target_port(
+    config: &Config,
+    given: Option<Port>,
+    listen: SocketAddr,
+    flags: &Flags,
+) -> Result<Port> {
+    let mut targets = Vec::new();
+    for target in config.upstreams(listen.port()).into_iter().filter_map(|it| it.target_port) {
+        targets.extend((!targets.contains(&target)).then_some(target));
+    }
+    let all = targets.iter().map(|port| format!("`{port}`")).collect::<Vec<_>>().join(", ");
+    let is_target = |port: &Port| targets.is_empty() || targets.contains(port);
+    let ports = flags.upstream.iter().map(|upstream| upstream.port).chain([listen.port()]);
+    match (given, ports.map(Port::Number).find(is_target), targets.as_slice()) {
+        (Some(port), ..) if !is_target(&port) => {
+            bail!("no Service has the target port `{port}`, only {all}")
+        }
+        (Some(port), ..) | (_, Some(port), _) => Ok(port),
+        (.., [first, rest @ ..]) if rest.is_empty() || flags.upstream.is_none() => {
+            Ok(first.clone())
+        }
+        _ => bail!("say with `--target-port` which of the target ports {all} the upstream is"),
+    }
+}
+
+impl Flags {
+    fn code(&self) -> Result<Value> {
+        match &self.module {
+            Some(path) => file(path),
+            None => Ok(json!({"inline_bytes": BASE64_STANDARD.encode(Module::Filter.bytes()?)})),
+        }
+    }
+}
+
+fn address(host: &impl ToString, port: u16) -> Value {
+    json!({"socket_address": {"address": host.to_string(), "port_value": port}})
+}
+
+/// By its absolute path, so that the bootstrap runs from any folder.
+fn file(path: &Path) -> Result<Value> {
+    let absolute = std::path::absolute(path)?;
+    let name = absolute.to_str().with_context(|| format!("`{}` is not UTF-8", path.display()))?;
+    Ok(json!({"filename": name}))
+}
+
+/// An extension, by its name and the type of its configuration under `envoy.extensions`.
+fn extension(name: &str, kind: &str, fields: Value) -> Value {
+    json!({"name": name, "typed_config": typed(kind, fields)})
+}
+
+fn typed(kind: &str, fields: Value) -> Value {
+    let kind = ("@type".to_owned(), json!(format!("type.googleapis.com/envoy.extensions.{kind}")));
+    let fields = if let Value::Object(fields) = fields { fields } else { serde_json::Map::new() };
+    [kind].into_iter().chain(fields.into_iter().filter(|(_, value)| !value.is_null())).collect()
+}

@@ -1,0 +1,16 @@
+# The Envoy filter, and a real Envoy to run it in.
+MODULES += host/modules/filter.wasm
+TEST_TOOLS += envoy
+BENCHES += bench-filter
+
+.PHONY: envoy try-filter
+envoy:
+	@scripts/envoy >/dev/null
+
+try-filter: build
+	scripts/try-filter
+
+bench-filter: build envoy
+	scripts/with-wasm cargo build --locked --profile wasm --target wasm32-unknown-unknown \
+		--package exportgate-filter --example empty
+	cargo bench --locked --package exportgate-tests --bench filter
