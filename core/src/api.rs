@@ -45,6 +45,9 @@ pub enum Request {
     /// Answers the AdmissionReview that an API server is to get: a
     /// [`ReviewResponse`](crate::ReviewResponse).
     Admit(Box<Admit>),
+    /// Answers `{"writes": […]}`: what admission would say to each manifest of a source, if they
+    /// were applied in order. The session's input stays as it is.
+    Rehearse(crate::Rehearsal),
     /// Answers [`Decisions`](crate::Decisions).
     Decide(Selection),
     /// Answers `{"services": […]}`, with an [`Explanation`](crate::Explanation) for each copy.
@@ -81,6 +84,7 @@ enum Keyed<T> {
     Findings(T),
     Tests(T),
     Files(T),
+    Writes(T),
 }
 
 impl Session {
@@ -117,6 +121,7 @@ impl Session {
                 ok(())
             }
             Request::Admit(admit) => ok(self.fleet()?.admit(&admit)?),
+            Request::Rehearse(writes) => ok(Keyed::Writes(self.fleet()?.rehearse(writes)?)),
             Request::Decide(selection) => ok(self.fleet()?.decide(&selection)?),
             Request::Explain(service) => ok(Keyed::Services(self.fleet()?.explain(&service)?)),
             Request::Reach(call) => ok(self.fleet()?.reach(&call)?),

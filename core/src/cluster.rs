@@ -96,6 +96,22 @@ impl Cluster {
         }
     }
 
+    pub(crate) fn get(&self, id: &ObjectId) -> Option<Object> {
+        let space = self.space(id.namespace.as_ref().unwrap_or(&id.name));
+        let valid = match id.kind {
+            kind if kind.is_rule() => self.rule_objects.get(id).cloned(),
+            Kind::Node => self.nodes.get(&id.name).cloned().map(Object::Node),
+            Kind::Namespace => space.namespace.clone().map(Object::Namespace),
+            Kind::Service => space.services.get(&id.name).cloned().map(Object::Service),
+            Kind::ServiceExport => {
+                let mut exports = space.exports_of(&id.name).iter();
+                exports.find(|export| export.head.id == *id).cloned().map(Object::Export)
+            }
+            kind => space.networking.get(&(kind, id.name.clone())).cloned().map(Object::Networking),
+        };
+        valid.or_else(|| self.invalid.get(id).cloned().map(Object::Invalid))
+    }
+
     /// Adds an object, in place of any that has its identity.
     pub(crate) fn replace(&mut self, object: Object) {
         self.remove(&object.head().id);

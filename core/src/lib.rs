@@ -64,7 +64,9 @@ mod syntax;
 mod target;
 mod text;
 
-pub use admission::{Admit, Operation, Response as AdmissionResponse, Review, ReviewResponse};
+pub use admission::{
+    Admit, Operation, Rehearsal, Response as AdmissionResponse, Review, ReviewResponse,
+};
 pub use crd::crds;
 pub use decision::{ClusterSettings, DecidedBy, Decision, Decisions, Origin, Selection};
 pub use error::Error;

@@ -14,12 +14,14 @@ mod escape;
 mod excerpt;
 mod freeze;
 mod judge;
+mod rehearsal;
 mod response;
 mod review;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+pub use rehearsal::Rehearsal;
 pub use response::{Response, ReviewResponse};
 pub use review::{Operation, Review};
 
@@ -30,6 +32,7 @@ use crate::text::listed;
 use crate::{Error, Fleet, LiveCluster, LiveObject, ObjectKey};
 use excerpt::Excerpt;
 use judge::{Judgement, Knowledge, Remark};
+use review::Write;
 
 /// A review, and how it is to be judged.
 #[derive(Debug, Deserialize, Serialize)]
@@ -130,26 +133,35 @@ impl Fleet {
                 return Ok(admit.respond(&Judgement { refusals, ..Judgement::default() }));
             }
         };
+        Ok(admit.respond(&self.judge(cluster, &write, admit.context.as_ref())?))
+    }
+
+    fn judge(
+        &self,
+        cluster: &Cluster,
+        write: &Write<'_>,
+        context: Option<&Context>,
+    ) -> Result<Judgement, Error> {
         let mut scene = cluster.rules_alone();
         let mut known = Knowledge {
-            is_live: admit.context.is_some(),
+            is_live: context.is_some(),
             is_only_cluster: self.clusters.len() == 1 && cluster.rules().spec().clusters.len() <= 1,
             ..Knowledge::default()
         };
-        if let Some(Context { objects, partial, doubt }) = &admit.context {
+        if let Some(Context { objects, partial, doubt }) = context {
             for manifest in objects {
                 Object::from_json(manifest)?.into_iter().for_each(|object| scene.replace(object));
             }
             known.is_partial = *partial;
             known.doubt = doubt.clone().or_else(|| Some(cluster.check_declared().err()?.message));
         } else {
-            let Excerpt { objects, is_partial, .. } = Excerpt::of(cluster, &write);
+            let Excerpt { objects, is_partial, .. } = Excerpt::of(cluster, write);
             for object in objects.into_values() {
                 scene.replace(object);
             }
             known.is_partial = is_partial;
         }
-        Ok(admit.respond(&judge::judge(scene, &write, &known)))
+        Ok(judge::judge(scene, write, &known))
     }
 
     /// Files must be mended before they are asked about. A live cluster is mended through admission.

@@ -1,0 +1,74 @@
+//! Admission of manifests, without an API server.
+
+#![cfg(test)]
+
+use exportgate_core::api::Session;
+use serde_json::{Value, json};
+
+const GUARDRAIL: &str = "
+apiVersion: exportgate.io/v1alpha1
+kind: ExportGuardrail
+metadata: {name: local}
+spec: {limits: {export: Never}}
+";
+const SERVICE: &str = "{apiVersion: v1, kind: Service, metadata: {name: cart}}";
+const EXPORT: &str =
+    "{apiVersion: multicluster.x-k8s.io/v1alpha1, kind: ServiceExport, metadata: {name: cart}}";
+
+fn send(session: &mut Session, request: &Value) -> Value {
+    serde_json::from_slice(&session.handle(request.to_string().as_bytes())).unwrap()
+}
+
+fn source(manifests: &[&str]) -> Value {
+    json!({"name": "a.yaml", "text": manifests.join("\n---\n")})
+}
+
+fn loaded(manifests: &[&str]) -> Session {
+    let mut session = Session::default();
+    let answer = send(&mut session, &json!({"load": {"sources": [source(manifests)]}}));
+    assert_eq!(answer, json!({"ok": null}));
+    session
+}
+
+/// Each write's operation and verdict.
+fn outcomes(session: &mut Session, manifests: &[&str]) -> Value {
+    let answer = send(session, &json!({"rehearse": {"source": source(manifests)}}));
+    let writes = answer["ok"]["writes"].as_array().unwrap().iter();
+    writes.map(|write| json!([write["operation"], write["response"]["allowed"]])).collect()
+}
+
+#[test]
+fn a_write_sees_the_admitted_ones_before_it_and_leaves_the_input_alone() {
+    let mut session = loaded(&[SERVICE]);
+    assert_eq!(
+        outcomes(&mut session, &[GUARDRAIL, GUARDRAIL, EXPORT, EXPORT]),
+        json!([["CREATE", true], ["UPDATE", true], ["CREATE", false], ["CREATE", false]])
+    );
+    assert_eq!(outcomes(&mut session, &[EXPORT]), json!([["CREATE", true]]));
+}
+
+#[test]
+fn an_object_of_the_input_is_updated_and_its_old_violation_passes() {
+    let all = [
+        GUARDRAIL,
+        SERVICE,
+        EXPORT,
+        "{apiVersion: v1, kind: Namespace, metadata: {name: default}}",
+        "{apiVersion: v1, kind: Node, metadata: {name: a}}",
+        "{apiVersion: networking.istio.io/v1, kind: ServiceEntry, metadata: {name: a}}",
+    ];
+    assert_eq!(outcomes(&mut loaded(&all), &all), json!(vec![json!(["UPDATE", true]); 6]));
+}
+
+#[test]
+fn what_cannot_be_judged_is_an_error() {
+    let mut session = loaded(&[SERVICE]);
+    for (manifests, message) in [
+        (&[SERVICE, "["][..], "the input cannot be read"),
+        (&["{kind: Pod, apiVersion: v1}"], "there is no manifest of a kind that admission judges"),
+        (&[SERVICE; 101], "there are 101 manifests; the most is 100"),
+    ] {
+        let answer = send(&mut session, &json!({"rehearse": {"source": source(manifests)}}));
+        assert_eq!(answer["error"]["message"], message);
+    }
+}
