@@ -23,7 +23,7 @@ impl Resolution<'_> {
                 let message = format!("{} is published as `{}`, {against}", head.id, way.value);
                 Finding::on(head, Code::PublishingForbidden, message)
                     .at(way.span)
-                    .enforced(guardrail.enforces)
+                    .forbidden_by(guardrail)
                     .with_related(guardrail.head.place_of(limit.span), "the limit")
                     .with_help(remedy(way.value, &limit.value, service, rules))
             }));
