@@ -99,11 +99,14 @@ impl Fleet {
         findings
     }
 
+    /// Fails, as every question but [`check`](Self::check) would, while an object is invalid.
+    pub fn validate(&self) -> Result<(), Error> {
+        if self.faults.is_empty() { Ok(()) } else { Err(Error::from_findings(self.faults.clone())) }
+    }
+
     /// The cluster `only`, or all of them, provided that the input is fit to decide on.
     pub(crate) fn valid_clusters(&self, only: Option<&str>) -> Result<Vec<&Cluster>, Error> {
-        if !self.faults.is_empty() {
-            return Err(Error::from_findings(self.faults.clone()));
-        }
+        self.validate()?;
         let Some(name) = only else { return Ok(self.clusters.values().collect()) };
         let cluster = self.clusters.get(name).ok_or_else(|| {
             Error::new(format!("there is no cluster {}", quoted(name)))

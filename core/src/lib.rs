@@ -34,6 +34,7 @@ mod check;
 mod cluster;
 mod crd;
 mod decision;
+pub mod diff;
 mod directory;
 mod error;
 mod explain;

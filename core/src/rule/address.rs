@@ -24,6 +24,11 @@ impl Network {
         self.0.contains(&address.to_canonical())
     }
 
+    /// Its first and its last address.
+    pub(crate) fn bounds(self) -> (IpAddr, IpAddr) {
+        (self.0.network(), self.0.broadcast())
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let Some((address, length)) = text.split_once('/') else {
             return Some(Self(text.parse::<IpAddr>().ok()?.to_canonical().into()));

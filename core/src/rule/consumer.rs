@@ -48,6 +48,10 @@ impl Consumers {
         self.0.contains(&Consumer::default())
     }
 
+    pub(crate) fn entries(&self) -> &[Consumer] {
+        &self.0
+    }
+
     /// The position of the first entry that matches a call to a Service with `ports`.
     pub(crate) fn position(
         &self,
@@ -132,37 +136,37 @@ impl Consumers {
 /// One kind of caller. A call must meet every condition that is given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-struct Consumer {
+pub(crate) struct Consumer {
     /// Selects the caller's cluster.
     #[serde(skip_serializing_if = "Selector::is_empty")]
-    cluster_selector: Selector,
+    pub cluster_selector: Selector,
     /// Selects the caller's namespace, by the labels that it has in the exporting cluster.
     #[serde(skip_serializing_if = "Selector::is_empty")]
-    namespace_selector: Selector,
+    pub namespace_selector: Selector,
     /// The caller's service account must be one of these.
     #[serde(skip_serializing_if = "Option::is_none")]
-    service_accounts: Option<NonEmpty<AccountName>>,
+    pub service_accounts: Option<NonEmpty<AccountName>>,
     /// Selects the calling pod.
     #[serde(skip_serializing_if = "Selector::is_empty")]
-    pod_selector: Selector,
+    pub pod_selector: Selector,
     /// Selects the serving pod.
     #[serde(skip_serializing_if = "Selector::is_empty")]
-    endpoint_selector: Selector,
+    pub endpoint_selector: Selector,
     /// The source address must be an address of a Node that this selects.
     #[serde(skip_serializing_if = "Selector::is_empty")]
-    node_selector: Selector,
+    pub node_selector: Selector,
     /// The source address must be among these.
     #[serde(skip_serializing_if = "Option::is_none")]
-    source_addresses: Option<NonEmpty<Address>>,
+    pub source_addresses: Option<NonEmpty<Address>>,
     /// The destination address must be among these.
     #[serde(skip_serializing_if = "Option::is_none")]
-    destination_addresses: Option<NonEmpty<Address>>,
+    pub destination_addresses: Option<NonEmpty<Address>>,
     /// The source address must be of one of these families.
     #[serde(skip_serializing_if = "Option::is_none")]
-    ip_families: Option<NonEmpty<IpFamily>>,
+    pub ip_families: Option<NonEmpty<IpFamily>>,
     /// The Service port must be among these: numbers, names, or ranges such as `9000-9100`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    ports: Option<NonEmpty<Ports>>,
+    pub ports: Option<NonEmpty<Ports>>,
 }
 
 impl Consumer {

@@ -25,6 +25,10 @@ impl Glob {
         }
     }
 
+    pub(crate) fn as_str(&self) -> &str {
+        &self.text
+    }
+
     /// What every matching name starts with.
     pub(crate) fn prefix(&self) -> &str {
         self.text.split(['*', '?']).next().unwrap_or_default()

@@ -12,13 +12,13 @@ mod port;
 mod scope;
 mod selector;
 
-pub(crate) use address::{AddressBook, Network};
+pub(crate) use address::{Address, AddressBook, IpFamily, Network};
 pub(crate) use audience::{Audience, ExportTo};
-pub(crate) use consumer::{Call, Consumers};
+pub(crate) use consumer::{Call, Consumer, Consumers};
 pub(crate) use glob::Glob;
 pub(crate) use list::NonEmpty;
 pub use mode::Mode;
 pub use port::Port;
-pub(crate) use port::{Protocol, ServicePort, TargetPort};
+pub(crate) use port::{Ports, Protocol, ServicePort, TargetPort};
 pub(crate) use scope::Scope;
-pub(crate) use selector::{LabelSelector, Match, Selector, Subject};
+pub(crate) use selector::{LabelSelector, Match, Operator, Requirement, Selector, Subject};

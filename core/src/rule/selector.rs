@@ -108,6 +108,10 @@ impl Selector {
         self.requirements.iter().map(|each| each.key.as_str())
     }
 
+    pub(crate) fn requirements(&self) -> &[Requirement] {
+        &self.requirements
+    }
+
     /// Each label that a subject must have, with the values that it may take.
     pub(crate) fn required_labels(&self) -> impl Iterator<Item = (&str, &[String])> {
         let required = self.requirements.iter().filter(|each| each.operator == Operator::In);
@@ -176,18 +180,18 @@ impl From<LabelSelector> for Selector {
 /// A requirement on one label.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Requirement {
+pub(crate) struct Requirement {
     /// The label's key.
-    key: String,
+    pub key: String,
     /// How the label relates to `values`.
-    operator: Operator,
+    pub operator: Operator,
     /// At least one value for `In` and `NotIn`; none for `Exists` and `DoesNotExist`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    values: Vec<String>,
+    pub values: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-enum Operator {
+pub(crate) enum Operator {
     In,
     NotIn,
     Exists,

@@ -10,6 +10,7 @@
 )]
 
 mod decisions;
+mod diff;
 mod mesh;
 mod naive;
 mod stable;

@@ -4,6 +4,7 @@ mod check;
 mod completions;
 mod crds;
 mod decide;
+mod diff;
 mod explain;
 mod module;
 mod reach;
@@ -45,6 +46,7 @@ enum Command {
     Reach(reach::Reach),
     Check(check::Check),
     Test(test::Test),
+    Diff(diff::Diff),
     Render(render::Render),
     Crds(crds::Crds),
     Module(module::PrintModule),
@@ -93,6 +95,7 @@ pub(crate) fn run() -> ExitCode {
         Command::Reach(command) => command.run(console),
         Command::Check(command) => command.run(console),
         Command::Test(command) => command.run(console),
+        Command::Diff(command) => command.run(console),
         Command::Render(command) => command.run(console),
         Command::Crds(command) => command.run(console),
         Command::Module(command) => command.run(console),

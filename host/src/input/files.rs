@@ -41,7 +41,7 @@ impl Location {
 }
 
 /// The text that was found, in the order in which it takes effect.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Files {
     pub sources: Vec<Source>,
     /// The kustomizations that lay too deep to be built.

@@ -68,22 +68,18 @@ impl ReadingArgs {
     }
 
     pub(crate) fn read(&self, locations: &[Location], console: &mut Console) -> Result<Manifests> {
-        let mut files = self.files();
-        console.progress().phase("reading files");
-        for location in locations {
-            files.add(location)?;
-        }
-        console.remember(&files.sources);
         let mut options = Options::default();
         options.namespace.clone_from(&self.namespace);
         options.profile = self.profile;
         options.root_namespace.clone_from(&self.root_namespace);
-        Ok(Manifests { files, options })
+        let mut manifests = Manifests { files: self.files(), options };
+        manifests.add(locations, console)?;
+        Ok(manifests)
     }
 }
 
 /// Text that is ready for either engine.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Manifests {
     files: Files,
     options: Options,
@@ -92,6 +88,16 @@ pub(crate) struct Manifests {
 impl Manifests {
     pub(crate) fn sources(&self) -> &[Source] {
         &self.files.sources
+    }
+
+    /// Reads more files, which take effect after all before them.
+    pub(crate) fn add(&mut self, locations: &[Location], console: &mut Console) -> Result<()> {
+        console.progress().phase("reading files");
+        for location in locations {
+            self.files.add(location)?;
+        }
+        console.remember(&self.files.sources);
+        Ok(())
     }
 
     /// Adds a source that overrides all others.

@@ -1,6 +1,7 @@
 //! Everything that is printed: for people on a terminal, and for programs.
 
 pub(crate) mod annotations;
+pub(crate) mod changes;
 mod diagnostic;
 pub(crate) mod explanation;
 mod progress;

@@ -1,0 +1,170 @@
+//! What a change of the input does: who gains access, and who loses it.
+//!
+//! Text is not compared, since the same rule means something else once a label, a named address or
+//! a port's name has changed, and different rules may mean the same. Each side's rules become a
+//! formula for the calls that they allow, and a search looks for a call that
+//! only one side allows. A gain is reported unless the search proves that there is no such call.
+
+mod causes;
+mod change;
+mod example;
+mod filter;
+mod formula;
+mod gains;
+mod search;
+mod spelling;
+mod standing;
+mod translate;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+
+pub use change::{Access, Aspect, Change, Diff, Presence};
+pub use example::ExampleCall;
+
+use crate::cluster::Cluster;
+use crate::decision::Decision;
+use crate::name::Name;
+use crate::object::{Kind, ObjectId};
+use crate::resolve::{Resolution, Resolver};
+use crate::text::joined;
+use crate::{Error, Fleet};
+use gains::gains;
+use standing::{Side, Standing};
+use translate::Census;
+
+/// Something of the old input and of the new one, either of which may lack it.
+type Pair<T> = [Option<T>; 2];
+
+impl Fleet {
+    /// Who gains and who loses when this input is replaced with `new`.
+    ///
+    /// If some call is refused now and allowed then, the answer [widens](Diff::widens). That holds
+    /// for callers that do not exist yet, too.
+    pub fn diff(&self, new: &Self) -> Result<Diff, Error> {
+        self.validate()?;
+        new.validate()?;
+        let only_in = |one: &Self, other: &Self| -> Vec<Name> {
+            one.clusters.keys().filter(|it| !other.clusters.contains_key(*it)).cloned().collect()
+        };
+        let (leaving, joining) = (only_in(self, new), only_in(new, self));
+        let mut changes = Vec::new();
+        for (name, [old, new]) in paired([Some(&self.clusters), Some(&new.clusters)]) {
+            let census = Census::new(&old.into_iter().chain(new).collect::<Vec<_>>());
+            let old = old.map(|cluster| Side::new(cluster, &census, leaving.clone()));
+            let new = new.map(|cluster| Side::new(cluster, &census, joining.clone()));
+            changes.extend(Review { cluster: name, sides: [old.as_ref(), new.as_ref()] }.changes());
+        }
+        Ok(Diff { widens: changes.iter().any(|change| change.widens), changes })
+    }
+}
+
+/// One cluster, before and after.
+struct Review<'s, 'a> {
+    cluster: &'s Name,
+    sides: Pair<&'s Side<'a>>,
+}
+
+impl<'s, 'a> Review<'s, 'a> {
+    fn changes(&self) -> Vec<Change> {
+        let mut changes = Vec::from_iter(self.mesh());
+        let clusters: Pair<&'a Cluster> = self.sides.map(|side| Some(side?.cluster));
+        for (namespace, spaces) in paired(clusters.map(|cluster| Some(&cluster?.spaces))) {
+            let resolvers = clusters.map(|cluster| Some(Resolver::new(cluster?, namespace)));
+            for (_, services) in paired(spaces.map(|space| Some(&space?.services))) {
+                let resolvers = resolvers.each_ref().map(Option::as_ref);
+                let resolved = zip(resolvers, services, |it, service| it.resolve(service));
+                changes.extend(self.service(resolved.each_ref().map(Option::as_ref)));
+            }
+            for (_, objects @ [old, new]) in paired(spaces.map(|space| Some(&space?.networking))) {
+                let standings =
+                    zip(self.sides, objects, |side, it| Standing::of_networking(side, it));
+                let change = old.or(new).map(|object| self.compare(&object.head.id, &standings));
+                changes.extend(change.filter(Change::moves_access));
+            }
+        }
+        changes.sort_by(|a, b| {
+            (&a.namespace, &a.name, &a.kind).cmp(&(&b.namespace, &b.name, &b.kind))
+        });
+        changes
+    }
+
+    fn service(&self, resolutions @ [old, new]: Pair<&Resolution<'a>>) -> Option<Change> {
+        let standings = zip(self.sides, resolutions, Standing::of_service);
+        let mut change = self.compare(&old.or(new)?.service.head.id, &standings);
+        let export = |side: Option<&Resolution<'_>>| side.map(|it| (it.mode, it.reason));
+        if !change.moves_access() && export(old) == export(new) {
+            return None;
+        }
+        if let (Some(old), Some(new)) = (old, new) {
+            change.causes = causes::causes(old, new);
+            let mut all = change.gains.iter().chain(&change.losses);
+            if change.causes.is_empty() && all.any(|access| access.aspect != Aspect::Export) {
+                let cause = "the labels or the addresses that its rules refer to have changed";
+                change.causes.push(cause.to_owned());
+            }
+        }
+        [change.old, change.new] = zip(self.sides, resolutions, |side, it| {
+            Decision::new(side.cluster, it, &side.directory)
+        });
+        Some(change)
+    }
+
+    fn mesh(&self) -> Option<Change> {
+        let [old, new] = self.sides.map(|side| Some(side?.cluster.rules().spec()));
+        let (old, new) = old.zip(new)?;
+        let id =
+            ObjectId { kind: Kind::ExportMesh, group: "", namespace: None, name: "default".into() };
+        let change = self.change(&id, filter::gains(old, new), filter::gains(new, old));
+        change.moves_access().then_some(change)
+    }
+
+    fn compare(&self, id: &ObjectId, [old, new]: &Pair<Standing<'s, 'a>>) -> Change {
+        let (old, new) = (old.as_ref(), new.as_ref());
+        let gained = new.map(|new| gains(old, new)).unwrap_or_default();
+        let lost = old.map(|old| gains(new, old)).unwrap_or_default();
+        let presence = match (old, new) {
+            (None, _) => Presence::Added,
+            (_, None) => Presence::Removed,
+            _ => Presence::Kept,
+        };
+        Change { presence, ..self.change(id, gained, lost) }
+    }
+
+    fn change(&self, id: &ObjectId, gains: Vec<Access>, losses: Vec<Access>) -> Change {
+        Change {
+            cluster: self.cluster.clone(),
+            kind: id.kind.to_string().into(),
+            namespace: id.namespace.clone().unwrap_or_default(),
+            name: id.name.clone(),
+            presence: Presence::Kept,
+            widens: !gains.is_empty(),
+            gains,
+            losses,
+            causes: Vec::new(),
+            old: None,
+            new: None,
+        }
+    }
+}
+
+impl Change {
+    fn moves_access(&self) -> bool {
+        self.widens || !self.losses.is_empty()
+    }
+}
+
+/// Every key of either map in order, with its value in each.
+fn paired<K: Ord, V>(maps: Pair<&BTreeMap<K, V>>) -> impl Iterator<Item = (&K, Pair<&V>)> {
+    let keys: BTreeSet<_> = maps.into_iter().flatten().flat_map(BTreeMap::keys).collect();
+    keys.into_iter().map(move |key| (key, maps.map(|map| map?.get(key))))
+}
+
+fn zip<A, B, C>([a, b]: Pair<A>, [c, d]: Pair<B>, join: impl Fn(A, B) -> C) -> Pair<C> {
+    [a.zip(c), b.zip(d)].map(|both| both.map(|(first, second)| join(first, second)))
+}
+
+/// "`a`, `b`", in full: a reviewer must see all that is gained.
+fn cited(values: impl IntoIterator<Item = impl Display>) -> String {
+    joined(values.into_iter().map(|value| format!("`{value}`")), ", ")
+}

@@ -1,0 +1,136 @@
+//! One object on one side of a change, with its rules as formulas.
+
+use super::formula::{Formula, Party, Word};
+use super::translate::{Census, Translator, to_ports, to_some_port};
+use crate::cluster::Cluster;
+use crate::directory::Directory;
+use crate::gate::Gate;
+use crate::istio::Networking;
+use crate::name::Name;
+use crate::resolve::Resolution;
+use crate::rule::{Audience, Consumers, ServicePort};
+
+/// One cluster, before or after the change.
+#[derive(Debug)]
+pub(super) struct Side<'a> {
+    pub cluster: &'a Cluster,
+    pub translator: Translator<'a>,
+    pub directory: Directory<'a>,
+    /// The clusters that only this side has.
+    pub lone_clusters: Vec<Name>,
+    /// The namespaces that only the other side has a Namespace for.
+    pub missing_namespaces: Vec<&'a Name>,
+}
+
+impl<'a> Side<'a> {
+    pub(super) fn new(cluster: &'a Cluster, census: &'a Census, lone_clusters: Vec<Name>) -> Self {
+        let is_missing = |name: &&Name| cluster.space(name).namespace.is_none();
+        Self {
+            cluster,
+            translator: Translator::new(cluster, census),
+            directory: Directory::new(cluster),
+            lone_clusters,
+            missing_namespaces: census.namespaces.iter().filter(is_missing).collect(),
+        }
+    }
+}
+
+/// Rules that must all let a call through, each with its formula. Those that let every call through
+/// are left out.
+#[derive(Debug)]
+pub(super) struct Hurdles<'a, T> {
+    pub rules: Vec<&'a T>,
+    pub formulas: Vec<Formula<'a>>,
+}
+
+impl<'a, T> Hurdles<'a, T> {
+    fn new(rules: impl IntoIterator<Item = &'a T>, formula: impl Fn(&'a T) -> Formula<'a>) -> Self {
+        let (rules, formulas) = rules.into_iter().map(|rule| (rule, formula(rule))).unzip();
+        Self { rules, formulas }
+    }
+
+    pub(super) fn passed(&self) -> Formula<'a> {
+        Formula::all(self.formulas.iter().cloned())
+    }
+
+    /// The calls that fail here, of those that meet all of `given`. None if it is plain from the
+    /// text that there are none, so that what has not changed is never searched.
+    pub(super) fn failed_despite(&self, given: &[&Formula<'a>]) -> Option<Formula<'a>> {
+        let follows = |hurdle: &Formula<'a>| {
+            given.iter().any(|met| *met == hurdle || hurdle.alternatives().contains(met))
+        };
+        let open: Vec<_> = self.formulas.iter().filter(|it| !follows(it)).cloned().collect();
+        (!open.is_empty()).then(|| !Formula::all(open))
+    }
+}
+
+/// All that decides access to one object.
+#[derive(Debug)]
+pub(super) struct Standing<'s, 'a> {
+    pub side: &'s Side<'a>,
+    pub home: &'a str,
+    pub exported: bool,
+    pub ports: &'a [ServicePort],
+    pub audiences: Hurdles<'a, Audience>,
+    pub consumers: Hurdles<'a, Consumers>,
+}
+
+impl<'s, 'a> Standing<'s, 'a> {
+    pub(super) fn of_service(side: &'s Side<'a>, resolution: &Resolution<'a>) -> Self {
+        // No `..`: a new hurdle must not compile until `diff` knows of it.
+        let Gate {
+            namespace,
+            ports,
+            exported,
+            export_limit: _,
+            audiences,
+            consumers,
+            consumer_limits,
+        } = resolution.gate();
+        let consumers = [consumers].into_iter().chain(consumer_limits).map(|(_, list)| list);
+        Self {
+            exported,
+            ports,
+            consumers: Hurdles::new(consumers.filter(|list| !list.is_everyone()), |list| {
+                side.translator.consumers(list, ports)
+            }),
+            ..Self::seen_by(side, namespace, audiences.into_iter().map(|(_, audience)| audience))
+        }
+    }
+
+    /// Istio acts on such an object's `exportTo` as it stands, whatever a guardrail says of it.
+    pub(super) fn of_networking(side: &'s Side<'a>, object: &'a Networking) -> Self {
+        let default = side.cluster.rules().default_export_to(object.head.id.kind);
+        let audience = object.export_to.as_ref().map_or(default, |written| &written.value);
+        Self::seen_by(side, object.head.namespace(), [audience])
+    }
+
+    fn seen_by(
+        side: &'s Side<'a>,
+        home: &'a str,
+        audiences: impl IntoIterator<Item = &'a Audience>,
+    ) -> Self {
+        let bounds = audiences.into_iter().filter(|audience| !audience.everyone);
+        Self {
+            side,
+            home,
+            exported: false,
+            ports: &[],
+            audiences: Hurdles::new(bounds, |audience| side.translator.audience(audience, home)),
+            consumers: Hurdles { rules: Vec::new(), formulas: Vec::new() },
+        }
+    }
+
+    pub(super) fn is_seen_by(&self, namespace: &str) -> bool {
+        let namespace = self.side.cluster.namespace(namespace);
+        self.audiences.rules.iter().all(|audience| audience.accepts(namespace, self.home))
+    }
+
+    /// The calls that are allowed.
+    pub(super) fn allowed(&self) -> Formula<'a> {
+        let port = Formula::any([to_ports(self.ports.iter().map(|it| it.port)), !to_some_port()]);
+        let local = || Formula::among(Word::Name(Party::Cluster), [self.side.cluster.name.clone()]);
+        let hurdles = [self.consumers.passed(), self.audiences.passed(), port];
+        Formula::all((!self.exported).then(local).into_iter().chain(hurdles))
+    }
+}

@@ -1,0 +1,103 @@
+//! `exportgate diff`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+
+use super::Answer;
+use crate::input::{Location, ReadingArgs};
+use crate::output::{Console, changes};
+
+/// Show who gains and who loses access by a change
+#[derive(Debug, Args)]
+#[command(after_help = "\
+A change widens if a Service leaves its cluster, a namespace sees an object, or a call goes through
+that did not before. The exit status is 1 if there is what `--fail-on` names.
+
+Examples:
+  exportgate diff --old main/gitops --new gitops
+  exportgate diff --old main/gitops --new gitops --fail-on widening -o markdown
+  exportgate diff -f policies/ --old old.yaml --new new.yaml")]
+pub(super) struct Diff {
+    /// The input before the change, in the forms that `-f` takes; repeatable
+    #[arg(long, value_name = "[CLUSTER=]PATH", required_unless_present = "files")]
+    old: Vec<PathBuf>,
+
+    /// The input after the change; repeatable
+    #[arg(long, value_name = "[CLUSTER=]PATH", required = true)]
+    new: Vec<PathBuf>,
+
+    /// What makes the exit status 1
+    #[arg(long, value_enum, value_name = "WHAT", default_value_t)]
+    fail_on: FailOn,
+
+    /// The format of the output
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Format,
+
+    /// Input that both sides have, read before their own; repeatable
+    #[arg(short = 'f', long = "filename", value_name = "[CLUSTER=]PATH", help_heading = "Input")]
+    files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    reading: ReadingArgs,
+}
+
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+enum FailOn {
+    /// Any change that is listed
+    #[default]
+    Change,
+    /// A change by which anyone gains access
+    Widening,
+    /// Nothing
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Yaml,
+    Markdown,
+}
+
+impl Diff {
+    pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
+        let locations = |paths: &[PathBuf]| -> Vec<_> {
+            paths.iter().map(|path| Location::from_argument(path)).collect()
+        };
+        let [shared, old, new] = [&self.files, &self.old, &self.new].map(|it| locations(it));
+        let reads_stdin = |side: &[Location]| side.iter().any(|it| it.path == Path::new("-"));
+        ensure!(!(reads_stdin(&old) && reads_stdin(&new)), "standard input can be read only once");
+
+        let shared = self.reading.read(&shared, console)?;
+        let mut fleet = |own: &[Location]| -> Result<_> {
+            let mut manifests = shared.clone();
+            manifests.add(own, console)?;
+            let fleet = manifests.into_fleet(console)?;
+            // `diff` would refuse invalid objects too, but could not say whose they are.
+            fleet.validate()?;
+            Ok(fleet)
+        };
+        let old = fleet(&old).context("before the change")?;
+        let new = fleet(&new).context("after the change")?;
+        console.progress().phase("comparing");
+        let diff = old.diff(&new)?;
+
+        match self.output {
+            Format::Text => console.text(|out| changes::write_text(out, &diff)),
+            Format::Json => console.json(&diff),
+            Format::Yaml => console.yaml_documents([&diff]),
+            Format::Markdown => console.raw(|out| changes::write_markdown(out, &diff)),
+        }?;
+        let passes = match self.fail_on {
+            FailOn::Change => diff.changes.is_empty(),
+            FailOn::Widening => !diff.widens,
+            FailOn::Never => true,
+        };
+        Ok(passes.into())
+    }
+}

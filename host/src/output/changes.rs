@@ -1,0 +1,156 @@
+//! A diff for people: on a terminal, and as a comment on a pull request.
+
+use std::io::{self, Write};
+
+use exportgate_core::diff::{Access, Aspect, Change, Diff, Presence};
+use exportgate_core::printable;
+
+use super::style::{BAD, DOUBT, FAINT, GOOD, PLAIN, STRONG, paint};
+use super::{Cell, Table, counted};
+
+/// GitHub takes a comment of 65,536 characters at most.
+const MAX_MARKDOWN: usize = 60_000;
+
+/// One object's change, and every cluster in which it is the same but for its examples.
+struct Entry<'d> {
+    change: &'d Change,
+    clusters: Vec<&'d str>,
+}
+
+/// By object, with those that widen first.
+fn entries(diff: &Diff) -> Vec<Entry<'_>> {
+    fn gist(change: &Change) -> impl Ord {
+        let [gains, losses] = [&change.gains, &change.losses]
+            .map(|all| all.iter().map(|it| (&it.who, &it.names, it.certain)).collect::<Vec<_>>());
+        let object = (&change.namespace, &change.name, &change.kind);
+        (!change.widens, object, change.presence as u8, gains, losses, &change.causes)
+    }
+    let mut changes: Vec<_> = diff.changes.iter().map(|change| (gist(change), change)).collect();
+    changes.sort_by(|a, b| a.0.cmp(&b.0));
+    let groups = changes.chunk_by(|a, b| a.0 == b.0).filter_map(|group| {
+        let clusters = group.iter().map(|(_, change)| &*change.cluster).collect();
+        Some(Entry { change: group.first()?.1, clusters })
+    });
+    groups.collect()
+}
+
+impl Entry<'_> {
+    fn object(&self) -> String {
+        let Change { kind, namespace, name, .. } = self.change;
+        match (&**kind, &**namespace) {
+            ("Service", _) => format!("{namespace}/{name}"),
+            (_, "") => format!("{kind} {name}"),
+            _ => format!("{kind} {namespace}/{name}"),
+        }
+    }
+
+    fn presence(&self) -> String {
+        match self.change.presence {
+            Presence::Kept => String::new(),
+            presence => format!(" ({presence})"),
+        }
+    }
+}
+
+fn summary(entries: &[Entry<'_>]) -> String {
+    let widening = entries.iter().filter(|entry| entry.change.widens).count();
+    match (counted(entries.len(), "change"), widening) {
+        _ if entries.is_empty() => "nobody gains or loses access".to_owned(),
+        (all, 0) => format!("{all}, none widening"),
+        (all, _) => format!("{all}, {widening} widening"),
+    }
+}
+
+/// What goes with `who`: a call that shows it, or that it could not be ruled out.
+fn remark(access: &Access) -> Option<String> {
+    match &access.example {
+        _ if !access.certain => Some("perhaps: the rules are too intricate to compare".to_owned()),
+        Some(_) if access.aspect == Aspect::Ports => None,
+        example => example.as_ref().map(|example| format!("such as `{example}`")),
+    }
+}
+
+pub(crate) fn write_text(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
+    let entries = entries(diff);
+    let mut table = Table::default();
+    for entry @ Entry { change, clusters } in &entries {
+        let object = paint(STRONG, entry.object());
+        let place = paint(PLAIN, format_args!(" in {}{}", clusters.join(", "), entry.presence()));
+        let verdict = if change.widens { paint(BAD, "  widens") } else { String::new() };
+        table.line(format!("{object}{place}{verdict}"));
+        for (sign, style, all) in [("+", DOUBT, &change.gains), ("-", PLAIN, &change.losses)] {
+            for access in all {
+                let aspect = Cell::new(style, format_args!("{sign} {}", access.aspect));
+                table.row([aspect, Cell::new(PLAIN, &access.who)]);
+                if let Some(remark) = remark(access) {
+                    table.hanging(1, Cell::new(FAINT, remark));
+                }
+            }
+        }
+        for cause in &change.causes {
+            table.row([Cell::new(FAINT, "  because"), Cell::new(FAINT, cause)]);
+        }
+        table.line("");
+    }
+    table.write(out, 2)?;
+    writeln!(out, "{}", paint(if diff.widens { BAD } else { GOOD }, summary(&entries)))
+}
+
+pub(crate) fn write_markdown(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
+    let entries = entries(diff);
+    writeln!(out, "### exportgate: {}", summary(&entries))?;
+    if entries.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "\n| Object | Clusters | Gains | Losses | Because |\n|---|---|---|---|---|")?;
+    let (mut room, mut left_out) = (MAX_MARKDOWN, Vec::new());
+    for entry in entries {
+        let row = row(&entry);
+        // One huge row must not push out all that follow it.
+        if let Some(rest) = room.checked_sub(row.len() + 1) {
+            room = rest;
+            writeln!(out, "{row}")?;
+        } else {
+            left_out.push(entry);
+        }
+    }
+    if !left_out.is_empty() {
+        writeln!(out, "\n**Left out for length: {}.** `-o text` shows all.", summary(&left_out))?;
+    }
+    Ok(())
+}
+
+fn row(entry @ Entry { change, clusters }: &Entry<'_>) -> String {
+    let lines = |lines: Vec<String>| lines.join("<br>");
+    let [gains, losses] = [&change.gains, &change.losses].map(|all| {
+        let line = |access: &Access| {
+            let remark = remark(access).map(|remark| format!(", {remark}")).unwrap_or_default();
+            format!("**{}**: {}", access.aspect, markdown(&format!("{}{remark}", access.who)))
+        };
+        lines(all.iter().map(line).collect())
+    });
+    let verdict = if change.widens { " **widens**" } else { "" };
+    let object = format!("{}{}{verdict}", code(&entry.object()), entry.presence());
+    let clusters = clusters.iter().map(|name| code(name)).collect::<Vec<_>>().join(", ");
+    let causes = lines(change.causes.iter().map(|cause| markdown(cause)).collect());
+    format!("| {object} | {clusters} | {gains} | {losses} | {causes} |")
+}
+
+/// A message within a table's cell. What it has in backticks is code, and nothing else is markup.
+fn markdown(message: &str) -> String {
+    let escape = |c: char| {
+        let is_markup = c.is_ascii_punctuation() && !",;'".contains(c);
+        is_markup.then_some('\\').into_iter().chain([c])
+    };
+    let parts = message.split('`').zip([false, true].into_iter().cycle());
+    let part = |(text, is_code): (&str, bool)| {
+        if is_code { code(text) } else { printable(text).chars().flat_map(escape).collect() }
+    };
+    parts.map(part).collect::<Vec<String>>().concat().replace("``", "` `")
+}
+
+/// `text` as code within a table's cell, which nothing in it can end.
+fn code(text: &str) -> String {
+    let text = printable(text).replace('`', "'").replace("\\|", "\\ |").replace('|', "\\|");
+    if text.is_empty() { text } else { format!("`{text}`") }
+}
