@@ -51,13 +51,27 @@ impl Options {
 /// The objects that are given for one cluster, or for all, each with a hash of its manifest.
 type Layer = BTreeMap<ObjectId, (Object, u64)>;
 
+/// What is given for one cluster by name.
+#[derive(Debug)]
+struct Named {
+    own: Layer,
+    live: Layer,
+    /// The place that first named the cluster.
+    place: Place,
+}
+
+impl Named {
+    fn at(place: Place) -> Self {
+        Self { own: Layer::new(), live: Layer::new(), place }
+    }
+}
+
 /// Manifests on their way to a [`Fleet`]. Faults are gathered, so that one run reports them all.
 #[derive(Debug)]
 pub struct Input {
     options: Options,
     everywhere: Layer,
-    /// With the place that first named the cluster.
-    clusters: BTreeMap<Name, (Layer, Place)>,
+    clusters: BTreeMap<Name, Named>,
     findings: Vec<Finding>,
     bytes: u64,
 }
@@ -89,16 +103,19 @@ impl Input {
         if let Some(cluster) = &source.cluster {
             match ClusterName::try_from(cluster.to_string()) {
                 Ok(ClusterName(name)) => {
-                    self.clusters.entry(name).or_insert((Layer::new(), start));
+                    self.clusters.entry(name).or_insert(Named::at(start));
                 }
                 Err(cause) => self.findings.push(Finding::new(Code::Unreadable, start, cause)),
             }
+        } else if source.live {
+            let message = "a live source must name its cluster";
+            self.findings.push(Finding::new(Code::Unreadable, start, message));
         }
         let mut has_anything = false;
         manifest::scan(source, &self.options.default_namespace(), |found| {
             has_anything = true;
             match found {
-                Found::Manifest(manifest) => self.place(&manifest, source.cluster.as_ref()),
+                Found::Manifest(manifest) => self.place(&manifest, source),
                 Found::Fault(finding) => self.findings.push(*finding),
             }
         });
@@ -119,11 +136,11 @@ impl Input {
         self.findings.extend(error.findings);
     }
 
-    fn place(&mut self, manifest: &Manifest<'_, '_>, cluster: Option<&Name>) {
+    fn place(&mut self, manifest: &Manifest<'_, '_>, source: &Source) {
         let Some(mut object) = manifest.to_object() else { return };
         let annotation = ["metadata", "annotations", CLUSTERS];
         let span = manifest.node.span_of(&annotation);
-        let clusters = match (cluster, manifest.node.entry(&annotation)) {
+        let clusters = match (&source.cluster, manifest.node.entry(&annotation)) {
             (Some(cluster), _) => BTreeSet::from([cluster.clone()]),
             (None, None) => BTreeSet::new(),
             (None, Some(entry)) => named_clusters(&entry.node).unwrap_or_else(|fault| {
@@ -136,19 +153,49 @@ impl Input {
             self.findings.extend(insert(&mut self.everywhere, copy.clone()));
         }
         for cluster in clusters {
-            let named_here = || (Layer::new(), manifest.head.place_of(span));
-            let (layer, _) = self.clusters.entry(cluster.clone()).or_insert_with(named_here);
+            let named_here = || Named::at(manifest.head.place_of(span));
+            let named = self.clusters.entry(cluster.clone()).or_insert_with(named_here);
+            let layer = if source.live { &mut named.live } else { &mut named.own };
             self.findings
                 .extend(insert(layer, copy.clone()).map(|found| found.in_cluster(&cluster)));
         }
     }
 
+    /// By what has been read so far: the namespace in which a cluster's MeshConfig is looked for,
+    /// and the ConfigMap's name if the ExportMesh gives one.
+    pub fn mesh_config_place(&self, cluster: &str) -> (String, Option<String>) {
+        let settings = self.settings_of(cluster);
+        let (namespace, name) = settings.mesh_config_place();
+        (namespace.to_owned(), name.map(str::to_owned))
+    }
+
+    /// Fails if the ExportMesh that has been read so far declares clusters, and this is none of them.
+    pub fn check_declared(&self, cluster: &str) -> Result<(), Error> {
+        self.settings_of(cluster).check_declared()
+    }
+
+    /// The cluster with nothing in it but its ExportMesh.
+    fn settings_of(&self, name: &str) -> Cluster {
+        let meshes = self.objects_of(name).filter(|object| matches!(object, Object::Mesh(_)));
+        Cluster::new(name.into(), self.options.clone().into(), meshes.cloned())
+    }
+
+    /// A cluster's own copy of an object beats the one for all, which beats the live one.
+    fn objects_of(&self, cluster: &str) -> impl Iterator<Item = &Object> {
+        static NOTHING: Layer = Layer::new();
+        let named = self.clusters.get(cluster);
+        let (own, live) = named.map_or((&NOTHING, &NOTHING), |named| (&named.own, &named.live));
+        let live = live.iter().filter(|(id, _)| !self.everywhere.contains_key(id));
+        let beneath = live.chain(&self.everywhere).filter(|(id, _)| !own.contains_key(id));
+        beneath.chain(own).map(|(_, (object, _))| object)
+    }
+
     /// Builds the clusters. Invalid objects are no error yet, since `check` reports them.
-    pub fn finish(self) -> Result<Fleet, Error> {
-        let Self { options, everywhere, mut clusters, mut findings, .. } = self;
-        options.check()?;
-        let layers = || clusters.values().map(|(layer, _)| layer).chain([&everywhere]);
-        if layers().all(Layer::is_empty)
+    pub fn finish(mut self) -> Result<Fleet, Error> {
+        self.options.check()?;
+        let mut findings = std::mem::take(&mut self.findings);
+        let files = || self.clusters.values().map(|named| &named.own).chain([&self.everywhere]);
+        if files().chain(self.clusters.values().map(|named| &named.live)).all(Layer::is_empty)
             && findings.iter().all(|f| f.code == Code::UnbuiltKustomization)
         {
             return Err(Error::new("the input has nothing that exportgate reads").with_help(
@@ -156,8 +203,9 @@ impl Input {
             ));
         }
 
-        let mut names: BTreeSet<Name> = clusters.keys().cloned().collect();
-        for (object, _) in layers().flat_map(Layer::values) {
+        // A live ExportMesh brings no clusters: one that was not read is unknown, and not empty.
+        let mut names: BTreeSet<Name> = self.clusters.keys().cloned().collect();
+        for (object, _) in files().flat_map(Layer::values) {
             if let Object::Mesh(mesh) = object {
                 names.extend(mesh.spec.clusters.iter().map(|cluster| cluster.name.0.clone()));
             }
@@ -166,14 +214,12 @@ impl Input {
             names.insert(ONLY_CLUSTER.into());
         }
 
-        let options = Arc::new(options);
+        let options = Arc::new(self.options.clone());
         let build = |name: Name| {
-            let (own, named_at) = clusters.remove(&name).unzip();
-            let own = own.unwrap_or_default();
-            let shared = everywhere.iter().filter(|(id, _)| !own.contains_key(id));
-            let objects = shared.chain(&own).map(|(_, (object, _))| object.clone());
-            let cluster = Cluster::new(name.clone(), options.clone(), objects);
-            findings.extend(named_at.and_then(|place| undeclared(&cluster, place)));
+            let cluster =
+                Cluster::new(name.clone(), options.clone(), self.objects_of(&name).cloned());
+            let given = self.clusters.remove(&name);
+            findings.extend(given.and_then(|given| undeclared(&cluster, given.place)));
             (name, cluster)
         };
         let clusters = names.into_iter().map(build).collect();

@@ -22,12 +22,15 @@ pub struct Source {
     /// The one cluster that its objects are in. Without one they are in every cluster.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<Arc<str>>,
+    /// Whether it is what `cluster` has now. Any other source's copy of an object replaces its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub live: bool,
 }
 
 impl Source {
     /// A source whose objects are in every cluster.
     pub fn new(name: &str, text: &str) -> Self {
-        Self { name: name.into(), text: without_marks(text), cluster: None }
+        Self { name: name.into(), text: without_marks(text), cluster: None, live: false }
     }
 
     /// Decodes a file that is UTF-8 or UTF-16, with or without a byte order mark.
@@ -56,6 +59,11 @@ impl Source {
     /// Puts the source's objects in `cluster` alone.
     pub fn in_cluster(self, cluster: &str) -> Self {
         Self { cluster: Some(cluster.into()), ..self }
+    }
+
+    /// Makes the source what `cluster` has now, with all other sources laid over it.
+    pub fn live_in(self, cluster: &str) -> Self {
+        Self { live: true, ..self.in_cluster(cluster) }
     }
 }
 

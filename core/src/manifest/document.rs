@@ -23,6 +23,15 @@ pub(crate) struct Document {
     pub object: Option<Object>,
 }
 
+/// Of two copies of an object, the one from the higher layer wins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Layer {
+    Live,
+    #[default]
+    Everywhere,
+    Own,
+}
+
 /// Gathers the manifests of one cluster, in the order of the input.
 #[derive(Debug)]
 pub(crate) struct Documents<'c> {
@@ -30,11 +39,11 @@ pub(crate) struct Documents<'c> {
     all_clusters: Vec<&'c Name>,
     default_namespace: Name,
     file: Name,
-    /// Whether the source at hand is for this cluster alone.
-    is_own: bool,
+    /// Of the source at hand.
+    layer: Layer,
     found: Vec<Document>,
-    /// By group, kind, namespace and name: its index in `found`, and whether it is this cluster's own.
-    seen: BTreeMap<[String; 4], (usize, bool)>,
+    /// By group, kind, namespace and name: its index in `found`, and the layer that it is from.
+    seen: BTreeMap<[String; 4], (usize, Layer)>,
     findings: Vec<Finding>,
 }
 
@@ -44,8 +53,8 @@ impl<'c> Documents<'c> {
         all_clusters: Vec<&'c Name>,
         default_namespace: Name,
     ) -> Self {
-        let (file, is_own, found, seen, findings) = Default::default();
-        Self { cluster, all_clusters, default_namespace, file, is_own, found, seen, findings }
+        let (file, layer, found, seen, findings) = Default::default();
+        Self { cluster, all_clusters, default_namespace, file, layer, found, seen, findings }
     }
 
     /// The manifests, and warnings about those that were left out.
@@ -55,7 +64,12 @@ impl<'c> Documents<'c> {
     ) -> Result<(Vec<Document>, Vec<Finding>), Error> {
         for source in sources {
             if source.cluster.as_ref().is_none_or(|only| only == self.cluster) {
-                (self.file, self.is_own) = (source.name.clone(), source.cluster.is_some());
+                self.file = source.name.clone();
+                self.layer = match source.cluster {
+                    _ if source.live => Layer::Live,
+                    Some(_) => Layer::Own,
+                    None => Layer::Everywhere,
+                };
                 syntax::parse(&source.text, &mut self);
             }
         }
@@ -91,7 +105,7 @@ impl<'c> Documents<'c> {
             }
             Recognized::Mistaken(_) | Recognized::Other => None,
         };
-        let Some(is_own) = self.scope(node) else { return };
+        let Some(layer) = self.scope(node) else { return };
         let mut json = Map::new();
         json.extend([("apiVersion".into(), api_version.into()), ("kind".into(), kind.into())]);
         let rest =
@@ -105,13 +119,15 @@ impl<'c> Documents<'c> {
             [group, kind, text("namespace").unwrap_or(&self.default_namespace), name]
                 .map(String::from)
         });
-        self.keep(Document { json: json.into(), object }, id, is_own);
+        self.keep(Document { json: json.into(), object }, id, layer);
     }
 
-    /// Whether a manifest is given for this cluster by name, or for all; none if it is not in it.
-    fn scope(&mut self, node: &Node<'_>) -> Option<bool> {
-        let entry = node.entry(&["metadata", "annotations", CLUSTERS]).filter(|_| !self.is_own);
-        let Some(entry) = entry else { return Some(self.is_own) };
+    /// The layer that a manifest is in; none if it is not in this cluster.
+    fn scope(&mut self, node: &Node<'_>) -> Option<Layer> {
+        let entry = node
+            .entry(&["metadata", "annotations", CLUSTERS])
+            .filter(|_| self.layer == Layer::Everywhere);
+        let Some(entry) = entry else { return Some(self.layer) };
         let clusters = named_clusters(&entry.node)
             .map_err(|fault| self.unreadable(fault.at(entry.span())))
             .ok()?;
@@ -120,17 +136,17 @@ impl<'c> Documents<'c> {
             let place = Place::new(&self.file, entry.span());
             self.findings.push(Finding::new(Code::UnknownCluster, place, message));
         }
-        clusters.contains(self.cluster).then_some(true)
+        clusters.contains(self.cluster).then_some(Layer::Own)
     }
 
-    /// As in decisions, a cluster's own copy beats the one for all, and then the later wins.
-    fn keep(&mut self, document: Document, id: Option<[String; 4]>, is_own: bool) {
-        let mut fresh = (self.found.len(), is_own);
-        let (index, was_own) =
-            id.map_or(&mut fresh, |id| self.seen.entry(id).or_insert((self.found.len(), is_own)));
+    /// As in decisions, the higher layer wins, and then the later copy.
+    fn keep(&mut self, document: Document, id: Option<[String; 4]>, layer: Layer) {
+        let mut fresh = (self.found.len(), layer);
+        let (index, was) =
+            id.map_or(&mut fresh, |id| self.seen.entry(id).or_insert((self.found.len(), layer)));
         match self.found.get_mut(*index) {
             None => self.found.push(document),
-            Some(earlier) if is_own || !*was_own => (*earlier, *was_own) = (document, is_own),
+            Some(earlier) if layer >= *was => (*earlier, *was) = (document, layer),
             Some(_) => {}
         }
     }

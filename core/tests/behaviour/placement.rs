@@ -1,6 +1,6 @@
 //! Which clusters there are, and which copy of an object each of them gets.
 
-use exportgate_core::{Code, Fleet, Options, Source};
+use exportgate_core::{Code, Fleet, Options, Selection, Source};
 
 use crate::{decisions, fleet, yaml};
 
@@ -61,4 +61,36 @@ fn options_override_the_manifests() {
     options.profile = Some("Istio".parse().unwrap());
     let fleet = Fleet::read([&Source::new("in.yaml", &text)], options).unwrap();
     assert_eq!(decisions(&fleet), ["shop/b@local Auto shop"]);
+}
+
+#[test]
+fn any_file_replaces_a_live_object_in_any_order_and_is_no_duplicate() {
+    let live = |cluster| service("live", "").live_in(cluster);
+    let sources = [live("a"), service("shared", ""), service("own", "").in_cluster("a"), live("b")];
+    let (decided, codes) = read(&sources);
+    assert_eq!(decided, ["a/b@a NotRequested own", "a/b@b NotRequested shared"]);
+    assert_eq!(codes, []);
+    let fleet = Fleet::read(&sources, Options::default()).unwrap();
+    let rendered = fleet.render(Some("b"), &sources).unwrap().manifests;
+    assert_eq!(rendered.len(), 1);
+    assert_eq!(rendered[0]["metadata"]["annotations"]["networking.istio.io/exportTo"], "shared");
+}
+
+#[test]
+fn a_live_object_is_where_it_was_found_and_brings_no_other_cluster() {
+    let mesh = yaml("ExportMesh default | | spec: {clusters: [{name: east}, {name: west}]}");
+    let sources = [Source::new("mesh", &mesh), service("live", "exportgate.io/clusters: west")];
+    let sources = sources.map(|source| source.live_in("east"));
+    assert_eq!(read(&sources), (vec!["a/b@east NotRequested live".to_owned()], Vec::new()));
+    let decisions =
+        Fleet::read(&sources, Options::default()).unwrap().decide(&Selection::default());
+    assert_eq!(decisions.unwrap().clusters.len(), 1);
+}
+
+#[test]
+fn a_live_source_of_no_cluster_is_refused() {
+    let mut source = service("live", "");
+    source.live = true;
+    let refusal = Fleet::read([&source], Options::default()).unwrap_err();
+    assert_eq!(refusal.findings[0].message, "a live source must name its cluster");
 }

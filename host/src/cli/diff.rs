@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::Answer;
-use crate::input::{Location, ReadingArgs};
+use crate::input::{ContextArgs, Location, ReadingArgs};
 use crate::output::{Console, changes};
 
 /// Show who gains and who loses access by a change
@@ -18,10 +18,10 @@ that did not before. The exit status is 1 if there is what `--fail-on` names.
 Examples:
   exportgate diff --old main/gitops --new gitops
   exportgate diff --old main/gitops --new gitops --fail-on widening -o markdown
-  exportgate diff -f policies/ --old old.yaml --new new.yaml")]
+  exportgate diff --context east=prod-east --new policies/")]
 pub(super) struct Diff {
     /// The input before the change, in the forms that `-f` takes; repeatable
-    #[arg(long, value_name = "[CLUSTER=]PATH", required_unless_present = "files")]
+    #[arg(long, value_name = "[CLUSTER=]PATH", required_unless_present_any = ["files", "contexts"])]
     old: Vec<PathBuf>,
 
     /// The input after the change; repeatable
@@ -39,6 +39,9 @@ pub(super) struct Diff {
     /// Input that both sides have, read before their own; repeatable
     #[arg(short = 'f', long = "filename", value_name = "[CLUSTER=]PATH", help_heading = "Input")]
     files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    live: ContextArgs,
 
     #[command(flatten)]
     reading: ReadingArgs,
@@ -74,9 +77,11 @@ impl Diff {
         ensure!(!(reads_stdin(&old) && reads_stdin(&new)), "standard input can be read only once");
 
         let shared = self.reading.read(&shared, console)?;
+        let mut contexts = self.live.read(console)?;
         let mut fleet = |own: &[Location]| -> Result<_> {
             let mut manifests = shared.clone();
             manifests.add(own, console)?;
+            contexts.lay_under(&mut manifests, console)?;
             let fleet = manifests.into_fleet(console)?;
             // `diff` would refuse invalid objects too, but could not say whose they are.
             fleet.validate()?;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answer, EngineChoice};
 use crate::engine::Engine;
-use crate::input::{Location, ReadingArgs};
+use crate::input::{ContextArgs, Contexts, Location, ReadingArgs};
 use crate::output::style::{BAD, GOOD, PLACE, PLAIN, paint};
 use crate::output::{Cell, Console, Diagnostics, Format, Table};
 
@@ -38,6 +38,9 @@ pub(super) struct Test {
     output: Format,
 
     #[command(flatten)]
+    live: ContextArgs,
+
+    #[command(flatten)]
     reading: ReadingArgs,
 }
 
@@ -49,12 +52,13 @@ struct Reports {
 impl Test {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
         let engine = self.engine.compile(console)?;
+        let contexts = &mut self.live.read(console)?;
         let mut tests = Vec::new();
         for source in self.sources()? {
             console.remember(std::slice::from_ref(&source));
             for (index, test) in ExportTest::find(&source)?.iter().enumerate() {
                 tests.push(
-                    self.run_one(&source, index, test, engine.as_ref(), console)
+                    self.run_one(&source, index, test, engine.as_ref(), contexts, console)
                         .with_context(|| format!("cannot run the tests of `{}`", source.name))?,
                 );
             }
@@ -85,6 +89,7 @@ impl Test {
         index: usize,
         test: &ExportTest,
         engine: Option<&Engine>,
+        contexts: &mut Contexts,
         console: &mut Console,
     ) -> Result<TestReport> {
         let folder = Path::new(&*source.name).parent().unwrap_or(Path::new(""));
@@ -92,6 +97,7 @@ impl Test {
             test.files().iter().map(|file| Location::within(folder, file)).collect();
         let mut manifests = self.reading.read(&locations, console)?;
         manifests.push(source.clone());
+        contexts.lay_under(&mut manifests, console)?;
         let report = match engine {
             None => manifests.into_fleet(console).map(|fleet| test.run(&fleet)),
             Some(engine) => manifests.into_instance(engine, console).and_then(|mut instance| {

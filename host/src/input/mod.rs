@@ -1,5 +1,6 @@
 //! From the command line to the core's input: which files, in which clusters.
 
+mod contexts;
 mod files;
 mod kustomize;
 
@@ -11,6 +12,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use exportgate_core::api::Request;
 use exportgate_core::{Fleet, Input, Options, Profile, Source};
 
+pub(crate) use contexts::{ContextArgs, Contexts};
 pub(crate) use files::{Files, Location, STDIN};
 
 use crate::engine::{Engine, Instance};
@@ -21,8 +23,16 @@ use crate::output::Console;
 #[command(next_help_heading = "Input")]
 pub(crate) struct InputArgs {
     /// A file, a folder, or `-` for standard input; with CLUSTER, its objects are in that one alone
-    #[arg(short = 'f', long = "filename", value_name = "[CLUSTER=]PATH", required = true)]
+    #[arg(
+        short = 'f',
+        long = "filename",
+        value_name = "[CLUSTER=]PATH",
+        required_unless_present = "contexts"
+    )]
     files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    live: ContextArgs,
 
     #[command(flatten)]
     reading: ReadingArgs,
@@ -54,7 +64,9 @@ impl InputArgs {
     pub(crate) fn read(&self, console: &mut Console) -> Result<Manifests> {
         let locations: Vec<_> =
             self.files.iter().map(|path| Location::from_argument(path)).collect();
-        self.reading.read(&locations, console)
+        let mut manifests = self.reading.read(&locations, console)?;
+        self.live.read(console)?.lay_under(&mut manifests, console)?;
+        Ok(manifests)
     }
 
     pub(crate) fn fleet(&self, console: &mut Console) -> Result<Fleet> {
@@ -110,7 +122,7 @@ impl Manifests {
         let mut input = Input::new(self.options);
         for (number, source) in sources.iter().enumerate() {
             console.progress().step("parsing", number, sources.len());
-            if !input.read(source) && !source.text.is_empty() {
+            if !input.read(source) && !source.text.is_empty() && !source.live {
                 console.verbose(&format!(
                     "passed over {}: nothing in it is ours to read",
                     source.name

@@ -5,6 +5,7 @@
 
 mod client;
 mod resource;
+mod snapshot;
 mod state;
 mod watch;
 
@@ -16,7 +17,8 @@ use kube::Client;
 use kube::api::{Api, DynamicObject};
 use tokio::sync::broadcast;
 
-pub(crate) use client::connect;
+pub(crate) use client::{connect, connect_to, read_kubeconfig};
+pub(crate) use snapshot::Snapshot;
 pub(crate) use state::State;
 
 /// How many changes a listener may fall behind by.

@@ -29,6 +29,17 @@ pub(super) const CLUSTER_WIDE: [Resource; 8] = [
     Resource::exports("networking.fleet.azure.com"),
 ];
 
+pub(super) const ISTIO_OPERATORS: Resource =
+    Resource::theirs("install.istio.io", "IstioOperator", "istiooperators");
+
+/// What commands read beside [`CLUSTER_WIDE`], and the servers have no need to watch.
+pub(super) const ONLY_LISTED: [Resource; 4] = [
+    Resource::core("Node", "nodes"),
+    Resource::theirs("networking.istio.io", "ServiceEntry", "serviceentries"),
+    Resource::theirs("networking.istio.io", "VirtualService", "virtualservices"),
+    Resource::theirs("networking.istio.io", "DestinationRule", "destinationrules"),
+];
+
 impl Resource {
     const fn ours(kind: &'static str, plural: &'static str) -> Self {
         Self { group: OUR_GROUP, kind, plural, version: Some("v1alpha1") }
@@ -39,7 +50,31 @@ impl Resource {
     }
 
     const fn exports(group: &'static str) -> Self {
-        Self { group, kind: "ServiceExport", plural: "serviceexports", version: None }
+        Self::theirs(group, "ServiceExport", "serviceexports")
+    }
+
+    const fn theirs(group: &'static str, kind: &'static str, plural: &'static str) -> Self {
+        Self { group, kind, plural, version: None }
+    }
+
+    /// Like [`discover`](Self::discover), but our own CRDs may be missing too. A version of them
+    /// that we do not know is listed, so that its objects are refused and not overlooked.
+    pub(super) async fn discover_installed(
+        self,
+        client: &Client,
+    ) -> kube::Result<Option<ApiResource>> {
+        let Some(version) = self.version.filter(|_| self.group == OUR_GROUP) else {
+            return self.discover(client).await;
+        };
+        match client.list_api_group_resources(&format!("{OUR_GROUP}/{version}")).await {
+            Ok(listed) if listed.resources.iter().any(|it| it.name == self.plural) => {
+                Ok(Some(self.in_version(version)))
+            }
+            Err(error) if !matches!(&error, kube::Error::Api(status) if status.code == 404) => {
+                Err(error)
+            }
+            _ => Self { version: None, ..self }.discover(client).await,
+        }
     }
 
     /// How the cluster serves the resource, if it does.

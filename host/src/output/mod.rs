@@ -104,6 +104,12 @@ impl Console {
         self.aside(|out| self.diagnostics.write_findings(out, findings));
     }
 
+    /// The same for a doubt that has no place in the input.
+    pub(crate) fn caution(&self, message: &str) {
+        let label = style::paint(style::DOUBT, "warning");
+        self.aside(|out| writeln!(out, "{label}: {}", printable(message)));
+    }
+
     /// Shows on standard error manifests that would mend what a command refuses.
     pub(crate) fn offer(&self, manifests: &[impl Serialize]) {
         self.aside(|out| write_documents(out, manifests).and_then(|()| writeln!(out)));
