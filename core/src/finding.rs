@@ -113,8 +113,8 @@ pub struct Finding {
     /// The guardrail that forbids what the object asks for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guardrail: Option<Arc<str>>,
-    /// The entries of an `exportTo` that are at fault: those that Istio ignores, or the namespaces
-    /// that a guardrail does not accept, or `*`.
+    /// What is at fault: the entries of an `exportTo` that Istio ignores, or the namespaces (or
+    /// `*`) or the way of publishing that the guardrail does not accept.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<Arc<str>>,
     /// Where it stands.

@@ -1,36 +1,76 @@
 //! Runs the engine module in wasmtime. `docs/engine.md` specifies its ABI.
 
+use std::thread;
+use std::time::Duration;
+
 use anyhow::{Context, Result, bail, ensure};
 use exportgate_core::api::{self, Request};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use wasmtime::{Memory, Store, TypedFunc};
+use wasmtime::{Config, Memory, Store, StoreLimits, StoreLimitsBuilder, Trap, TypedFunc};
+
+/// How often running instances look at their deadlines.
+const TICK: Duration = Duration::from_millis(20);
+/// A table holds one entry for each function that is called through a pointer.
+const MAX_TABLE_ENTRIES: usize = 100_000;
+
+/// What an instance may use.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub memory: usize,
+    /// For one review.
+    pub deadline: Duration,
+}
+
+impl Limits {
+    /// For an instance to start and read its rules.
+    pub(crate) fn loading(self) -> Duration {
+        self.deadline * 10
+    }
+}
+
+/// The engine was stopped at its deadline.
+#[derive(Debug, thiserror::Error)]
+#[error("it ran past its deadline")]
+pub(crate) struct Overdue;
 
 /// A compiled engine module.
 #[derive(Clone)]
 pub(crate) struct Engine {
     module: wasmtime::Module,
+    limits: Option<Limits>,
 }
 
 impl Engine {
-    pub(crate) fn compile(wasm: &[u8]) -> Result<Self> {
-        let module = wasmtime::Module::new(&wasmtime::Engine::default(), wasm)
+    pub(crate) fn compile(wasm: &[u8], limits: Option<Limits>) -> Result<Self> {
+        let mut config = Config::new();
+        config.epoch_interruption(limits.is_some()).wasm_backtrace_max_frames(None);
+        let runtime = wasmtime::Engine::new(&config).map_err(flatten)?;
+        let module = wasmtime::Module::new(&runtime, wasm)
             .map_err(flatten)
             .context("cannot compile the engine module")?;
         if let Some(import) = module.imports().next() {
             bail!("the module imports `{}`, and an engine imports nothing", import.name());
         }
-        Ok(Self { module })
+        if limits.is_some() {
+            let runtime = runtime.weak();
+            thread::Builder::new().name("deadlines".into()).spawn(move || {
+                while runtime.upgrade().inspect(wasmtime::Engine::increment_epoch).is_some() {
+                    thread::sleep(TICK);
+                }
+            })?;
+        }
+        Ok(Self { module, limits })
     }
 
     pub(crate) fn instantiate(&self) -> Result<Instance> {
-        Instance::new(&self.module).context("the module is no exportgate engine")
+        Instance::new(&self.module, self.limits).context("the module is no exportgate engine")
     }
 }
 
 /// A running engine, with a memory and a session of its own.
 pub(crate) struct Instance {
-    store: Store<()>,
+    store: Store<StoreLimits>,
     memory: Memory,
     request: TypedFunc<u32, u32>,
     call: TypedFunc<(), u64>,
@@ -44,8 +84,15 @@ enum Response<T> {
 }
 
 impl Instance {
-    fn new(module: &wasmtime::Module) -> Result<Self> {
-        let mut store = Store::new(module.engine(), ());
+    fn new(module: &wasmtime::Module, limits: Option<Limits>) -> Result<Self> {
+        let mut store = Store::new(module.engine(), StoreLimits::default());
+        if let Some(limits) = limits {
+            let capped = StoreLimitsBuilder::new().memories(1).memory_size(limits.memory);
+            let capped = capped.tables(1).table_elements(MAX_TABLE_ENTRIES);
+            *store.data_mut() = capped.trap_on_grow_failure(true).build();
+            store.limiter(|limits| limits);
+            store.set_epoch_deadline(ticks(limits.loading()));
+        }
         let exports = wasmtime::Instance::new(&mut store, module, &[]).map_err(flatten)?;
         let version = exports
             .get_typed_func::<(), u32>(&mut store, "exportgate_abi_version")
@@ -60,9 +107,24 @@ impl Instance {
         })
     }
 
+    /// Moves the deadline of an instance that has [`Limits`] to at least `time` from now.
+    pub(crate) fn allow(&mut self, time: Duration) {
+        self.store.set_epoch_deadline(ticks(time));
+    }
+
+    /// How many bytes its memory has grown to. It never shrinks.
+    pub(crate) fn memory_size(&self) -> usize {
+        self.memory.data_size(&self.store)
+    }
+
     /// The answer to `request`. A refusal by the core is an [`exportgate_core::Error`].
     pub(crate) fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
-        let response = self.exchange(&serde_json::to_vec(request)?).context("the engine failed")?;
+        self.send(&serde_json::to_vec(request)?)
+    }
+
+    /// The same for a request that is JSON already.
+    pub(crate) fn send<T: DeserializeOwned>(&mut self, request: &[u8]) -> Result<T> {
+        let response = self.exchange(request).context("the engine failed")?;
         match serde_json::from_slice(response).context("the engine's response is invalid")? {
             Response::Ok(answer) => Ok(answer),
             Response::Error(error) => Err(error.into()),
@@ -81,8 +143,16 @@ impl Instance {
     }
 }
 
+/// The next tick may be just about to come, so it does not count.
+fn ticks(time: Duration) -> u64 {
+    u32::try_from(time.as_millis().div_ceil(TICK.as_millis()) + 1).unwrap_or(u32::MAX).into()
+}
+
 /// The cause alone: the backtrace of a stripped module tells nobody anything.
 #[expect(clippy::needless_pass_by_value, reason = "it is written for `map_err`")]
 fn flatten(error: wasmtime::Error) -> anyhow::Error {
-    anyhow::anyhow!("{}", error.root_cause())
+    match error.downcast_ref() {
+        Some(Trap::Interrupt) => Overdue.into(),
+        _ => anyhow::anyhow!("{}", error.root_cause()),
+    }
 }

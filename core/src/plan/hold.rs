@@ -17,13 +17,12 @@ pub(super) struct Holds<'a> {
 
 impl<'a> Holds<'a> {
     pub(super) fn of(cluster: &'a Cluster) -> Self {
-        let root = &*cluster.rules().root_namespace;
         let undeclared = cluster.check_declared().err().map(|error| error.message);
         let mut holds = Self { cluster: undeclared, ..Self::default() };
         for Invalid { head, .. } in cluster.invalid() {
             let cause = || format!("{} is invalid", head.id);
             let namespace = match head.id.kind {
-                Kind::ServiceExportPolicy if head.namespace() != root => head.namespace(),
+                _ if cluster.rules().scope_of(&head.id).is_some() => head.namespace(),
                 Kind::Service | Kind::ServiceExport => head.namespace(),
                 Kind::Namespace => head.name(),
                 kind if kind.is_rule() => {

@@ -24,6 +24,7 @@ impl Resolution<'_> {
                 Finding::on(head, Code::PublishingForbidden, message)
                     .at(way.span)
                     .forbidden_by(guardrail)
+                    .with_entries(vec![way.value.to_string().into()])
                     .with_related(guardrail.head.place_of(limit.span), "the limit")
                     .with_help(remedy(way.value, &limit.value, service, rules))
             }));

@@ -1,5 +1,6 @@
 //! The command line: one file for each verb.
 
+mod admit;
 mod check;
 mod completions;
 mod crds;
@@ -9,6 +10,8 @@ mod explain;
 mod module;
 mod reach;
 mod render;
+mod sandbox;
+mod serve;
 mod test;
 
 use std::process::ExitCode;
@@ -48,6 +51,8 @@ enum Command {
     Test(test::Test),
     Diff(diff::Diff),
     Render(render::Render),
+    Admit(admit::Admit),
+    Serve(serve::Serve),
     Crds(crds::Crds),
     Module(module::PrintModule),
     Completions(completions::Completions),
@@ -82,7 +87,7 @@ impl EngineChoice {
     fn compile(self, console: &Console) -> Result<Option<Engine>> {
         let Self::Wasm = self else { return Ok(None) };
         console.progress().phase("compiling the engine module");
-        Engine::compile(Module::Engine.bytes()?).map(Some)
+        Engine::compile(Module::Engine.bytes()?, None).map(Some)
     }
 }
 
@@ -97,6 +102,8 @@ pub(crate) fn run() -> ExitCode {
         Command::Test(command) => command.run(console),
         Command::Diff(command) => command.run(console),
         Command::Render(command) => command.run(console),
+        Command::Admit(command) => command.run(console),
+        Command::Serve(command) => command.run(console),
         Command::Crds(command) => command.run(console),
         Command::Module(command) => command.run(console),
         Command::Completions(command) => command.run(console),

@@ -79,12 +79,16 @@ impl ReadingArgs {
         Files::excluding(&self.exclude)
     }
 
-    pub(crate) fn read(&self, locations: &[Location], console: &mut Console) -> Result<Manifests> {
+    pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         options.namespace.clone_from(&self.namespace);
         options.profile = self.profile;
         options.root_namespace.clone_from(&self.root_namespace);
-        let mut manifests = Manifests { files: self.files(), options };
+        options
+    }
+
+    pub(crate) fn read(&self, locations: &[Location], console: &mut Console) -> Result<Manifests> {
+        let mut manifests = Manifests { files: self.files(), options: self.options() };
         manifests.add(locations, console)?;
         Ok(manifests)
     }
@@ -149,9 +153,13 @@ impl Manifests {
                 .unwrap_or_else(|| anyhow::anyhow!("unreadable")));
         }
         console.progress().phase("deciding in WebAssembly");
-        let Files { sources, unbuilt, .. } = self.files;
         let mut instance = engine.instantiate()?;
-        instance.ask::<()>(&Request::Load { sources, options: self.options, unbuilt })?;
+        instance.ask::<()>(&self.load_request())?;
         Ok(instance)
+    }
+
+    pub(crate) fn load_request(&self) -> Request {
+        let (sources, unbuilt) = (self.files.sources.clone(), self.files.unbuilt.clone());
+        Request::Load { sources, options: self.options.clone(), unbuilt }
     }
 }

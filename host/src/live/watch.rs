@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use exportgate_core::ObjectKey;
 use futures::StreamExt;
@@ -17,6 +17,8 @@ use super::state::{Place, Stamp, State};
 /// How often a missing CRD is looked for, and the longest wait after a failure.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
+/// After so long without a failure, the next is taken for a new one.
+const CALM: Duration = Duration::from_secs(30);
 
 /// The name of the MeshConfig's ConfigMap, unless Istio was installed with a revision.
 const USUAL_MESH_CONFIG: &str = "istio";
@@ -51,12 +53,21 @@ struct Watch {
     /// While a list is under way: the objects that it has not shown yet.
     unseen: HashSet<ObjectKey>,
     pause: Duration,
+    failed_at: Option<Instant>,
 }
 
 impl Watch {
     fn new(live: Live, resource: Resource, place: Option<Place>) -> Self {
         let name = place.as_ref().and_then(|(_, name)| name.clone());
-        Self { live, resource, place, name, unseen: HashSet::new(), pause: SHORTEST_PAUSE }
+        Self {
+            live,
+            resource,
+            place,
+            name,
+            unseen: HashSet::new(),
+            pause: SHORTEST_PAUSE,
+            failed_at: None,
+        }
     }
 
     async fn run(mut self) {
@@ -158,7 +169,6 @@ impl Watch {
         } else {
             debug!(%resource, "not installed");
         }
-        self.pause = SHORTEST_PAUSE;
         let mut state = self.live.state_mut();
         state.listed.insert(resource, served);
         if self.place.is_some() {
@@ -191,6 +201,10 @@ impl Watch {
 
     async fn fail(&mut self, error: &str) {
         warn!(resource = %self.resource, error, "cannot watch");
+        // A list that succeeds proves nothing, since the watch after it may fail every time.
+        if self.failed_at.replace(Instant::now()).is_some_and(|at| at.elapsed() > CALM) {
+            self.pause = SHORTEST_PAUSE;
+        }
         *self.live.state_mut().failures.entry(self.resource).or_default() += 1;
         tokio::time::sleep(self.pause).await;
         self.pause = LONGEST_PAUSE.min(self.pause * 2);

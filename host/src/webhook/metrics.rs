@@ -1,0 +1,137 @@
+//! What `/metrics` tells. No label takes its value from a request, so their number is bounded.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use exportgate_core::{AdmissionResponse, Code, Operation, Review};
+use http::StatusCode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+const KINDS: [&str; 9] = [
+    "Service",
+    "ServiceExport",
+    "Namespace",
+    "ServiceExportPolicy",
+    "ExportGuardrail",
+    "ExportMesh",
+    "ServiceEntry",
+    "VirtualService",
+    "DestinationRule",
+];
+/// The causes of a refusal that are not findings.
+const CAUSES: [&str; 3] = ["leaves-guardrail", "rules-in-doubt", "not-judged"];
+
+type Counters<Value, const LABELS: usize = 1> = Family<[(&'static str, Value); LABELS], Counter>;
+
+#[derive(Debug)]
+pub(super) struct Metrics {
+    registry: Registry,
+    reviews: Counters<&'static str, 3>,
+    durations: Histogram,
+    refusals: Counters<String>,
+    codes: BTreeSet<String>,
+    failures: Counters<&'static str>,
+    lookups: Counters<&'static str>,
+    bad_requests: Counters<u16>,
+    reloads: Counters<&'static str>,
+    watch_failures: Counters<String>,
+    ready: Gauge,
+}
+
+impl Metrics {
+    pub(super) fn new() -> Self {
+        let mut registry = Registry::with_prefix("exportgate_webhook");
+        macro_rules! metric {
+            ($name:literal, $help:literal) => {
+                metric!($name, $help, Family::default())
+            };
+            ($name:literal, $help:literal, $new:expr) => {{
+                let metric = $new;
+                registry.register($name, $help, metric.clone());
+                metric
+            }};
+        }
+        let codes = Code::ALL.iter().map(ToString::to_string).chain(CAUSES.map(String::from));
+        let buckets = exponential_buckets(0.000_025, 4.0, 10);
+        Self {
+            refusals: metric!("refusals", "Writes that were or would be refused"),
+            codes: codes.collect(),
+            reviews: metric!("reviews", "Reviews that were answered"),
+            durations: metric!(
+                "review_duration_seconds",
+                "From a review to its response",
+                Histogram::new(buckets)
+            ),
+            failures: metric!("failures", "Reviews that got no verdict"),
+            lookups: metric!("lookups", "Cache misses for which the API server was asked"),
+            bad_requests: metric!("bad_requests", "Requests that were no review"),
+            reloads: metric!("certificate_reloads", "Changes to the certificate's files"),
+            watch_failures: metric!("watch_failures", "Lists and watches that failed"),
+            ready: metric!("ready", "Whether `/readyz` succeeds", Gauge::default()),
+            registry,
+        }
+    }
+
+    pub(super) fn count_review(
+        &self,
+        review: &Review,
+        response: &AdmissionResponse,
+        time: Duration,
+    ) {
+        let annotation = |key| response.audit_annotations.get(key).map_or("", String::as_str);
+        let verdict = match annotation("verdict") {
+            _ if !response.allowed => "refused",
+            "would-refuse" => "would-refuse",
+            "tolerated" => "tolerated",
+            _ => "allowed",
+        };
+        let kind = KINDS.into_iter().find(|kind| *kind == review.kind()).unwrap_or("other");
+        let operation = match review.operation() {
+            Operation::Create => "CREATE",
+            Operation::Update => "UPDATE",
+            Operation::Delete => "DELETE",
+            Operation::Connect => "CONNECT",
+        };
+        self.reviews
+            .get_or_create(&[("kind", kind), ("operation", operation), ("verdict", verdict)])
+            .inc();
+        self.durations.observe(time.as_secs_f64());
+        if matches!(verdict, "refused" | "would-refuse") {
+            for code in annotation("codes").split(',').filter_map(|code| self.codes.get(code)) {
+                self.refusals.get_or_create(&[("code", code.clone())]).inc();
+            }
+        }
+    }
+
+    pub(super) fn count_failure(&self, cause: &'static str) {
+        self.failures.get_or_create(&[("cause", cause)]).inc();
+    }
+
+    pub(super) fn count_lookup(&self, has_found: bool) {
+        self.lookups.get_or_create(&[("result", if has_found { "found" } else { "absent" })]).inc();
+    }
+
+    pub(super) fn count_bad_request(&self, status: StatusCode) {
+        self.bad_requests.get_or_create(&[("status", status.as_u16())]).inc();
+    }
+
+    pub(super) fn count_reload(&self, result: &'static str) {
+        self.reloads.get_or_create(&[("result", result)]).inc();
+    }
+
+    pub(super) fn report(&self, is_ready: bool, watch_failures: Vec<(String, u64)>) -> String {
+        self.ready.set(is_ready.into());
+        for (resource, count) in watch_failures {
+            let counter = self.watch_failures.get_or_create(&[("resource", resource)]);
+            counter.inner().fetch_max(count, std::sync::atomic::Ordering::Relaxed);
+        }
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).unwrap_or_default();
+        text
+    }
+}

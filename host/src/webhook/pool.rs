@@ -1,0 +1,155 @@
+//! A few engine instances that have the rules loaded, and the queue for them.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use exportgate_core::api::Request;
+use exportgate_core::{Admit, ReviewResponse};
+use serde::Serialize;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::engine::{Engine, Instance, Limits, Overdue};
+
+/// A review takes less time than it takes to hand it to another thread. So a small one is first
+/// tried where it arrived, for no longer than that thread's other connections can wait.
+const SMALL_BYTES: usize = 16 << 10;
+const MOMENT: Duration = Duration::from_millis(20);
+
+/// The request that loads an instance.
+pub(super) struct Rules {
+    pub version: u64,
+    request: Vec<u8>,
+}
+
+impl Rules {
+    pub(super) fn new(version: u64, request: &Request) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self { version, request: serde_json::to_vec(request)? }))
+    }
+}
+
+/// No instance came free in time.
+#[derive(Debug, thiserror::Error)]
+#[error("every engine is busy")]
+pub(super) struct Busy;
+
+pub(crate) struct Pool {
+    engine: Engine,
+    limits: Limits,
+    idle: Mutex<Vec<Loaded>>,
+    turns: Arc<Semaphore>,
+}
+
+struct Loaded {
+    instance: Instance,
+    version: u64,
+    /// The size of its memory with the rules alone.
+    size: usize,
+}
+
+impl Pool {
+    pub(crate) fn new(engine: Engine, limits: Limits, concurrency: u16) -> Result<Arc<Self>> {
+        engine.instantiate()?;
+        let turns = Arc::new(Semaphore::new(concurrency.into()));
+        Ok(Arc::new(Self { engine, limits, idle: Mutex::default(), turns }))
+    }
+
+    /// Loads one instance ahead of the first review, which shows that the module takes the rules.
+    pub(super) async fn warm_up(self: &Arc<Self>, rules: Arc<Rules>) -> Result<()> {
+        let pool = self.clone();
+        let loaded = tokio::task::spawn_blocking(move || pool.load(None, &rules)).await??;
+        self.idle().push(loaded);
+        Ok(())
+    }
+
+    pub(super) async fn judge(
+        self: &Arc<Self>,
+        rules: &Arc<Rules>,
+        admit: &Admit,
+    ) -> Result<ReviewResponse> {
+        let question = Question::new(admit)?;
+        let turn = self.turn().await?;
+        let mut idle = self.idle().pop();
+        if let Some(loaded) =
+            idle.take_if(|l| l.version >= rules.version && question.request.len() <= SMALL_BYTES)
+        {
+            match self.run(loaded, &question, MOMENT) {
+                Err(error) if error.is::<Overdue>() => {}
+                outcome => return outcome,
+            }
+        }
+        let (pool, rules) = (self.clone(), rules.clone());
+        // The turn goes along, since the thread runs on even if the client hangs up.
+        let outcome = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            pool.run(pool.load(idle, &rules)?, &question, pool.limits.deadline)
+        });
+        outcome.await?
+    }
+
+    async fn turn(&self) -> Result<OwnedSemaphorePermit> {
+        if let Ok(turn) = self.turns.clone().try_acquire_owned() {
+            return Ok(turn);
+        }
+        let queued = tokio::time::timeout(self.limits.deadline, self.turns.clone().acquire_owned());
+        Ok(queued.await.map_err(|_| Busy)??)
+    }
+
+    fn load(&self, idle: Option<Loaded>, rules: &Rules) -> Result<Loaded> {
+        let mut instance = match idle {
+            Some(loaded) if loaded.version >= rules.version => return Ok(loaded),
+            Some(outdated) => outdated.instance,
+            None => self.engine.instantiate()?,
+        };
+        instance.allow(self.limits.loading());
+        instance.send::<()>(&rules.request).context("cannot load the rules")?;
+        Ok(Loaded { size: instance.memory_size(), instance, version: rules.version })
+    }
+
+    /// An instance that fails is dropped, and so is one that a large review has left swollen.
+    fn run(
+        &self,
+        mut loaded: Loaded,
+        question: &Question,
+        time: Duration,
+    ) -> Result<ReviewResponse> {
+        let response = question.put_to(&mut loaded.instance, time)?;
+        if loaded.instance.memory_size() <= loaded.size + self.limits.memory / 16 {
+            self.idle().push(loaded);
+        }
+        Ok(response)
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Loaded>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A review as an engine takes it, and what it takes to check the answer.
+pub(crate) struct Question {
+    request: Vec<u8>,
+    uid: String,
+    audit: bool,
+}
+
+impl Question {
+    pub(crate) fn new(admit: &Admit) -> Result<Self> {
+        /// [`Request::Admit`], for a caller that keeps `admit`.
+        #[derive(Serialize)]
+        struct Borrowed<'a> {
+            admit: &'a Admit,
+        }
+        let mut request = Vec::with_capacity(2048);
+        serde_json::to_writer(&mut request, &Borrowed { admit })?;
+        Ok(Self { request, uid: admit.review.uid().to_owned(), audit: admit.audit })
+    }
+
+    pub(crate) fn put_to(&self, instance: &mut Instance, time: Duration) -> Result<ReviewResponse> {
+        instance.allow(time);
+        let answer: ReviewResponse = instance.send(&self.request)?;
+        // The API server would take that for a failed call, which it may be set to ignore.
+        ensure!(answer.response.uid == self.uid, "the engine answered another review");
+        ensure!(answer.response.allowed || !self.audit, "the engine refuses in audit mode");
+        Ok(answer)
+    }
+}

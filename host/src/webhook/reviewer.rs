@@ -1,0 +1,206 @@
+//! Takes one review to its response: gathers what it needs, asks an engine, and tells of the outcome.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use exportgate_core::api::Request;
+use exportgate_core::{Admit, LiveCluster, ObjectKey, Review, ReviewResponse};
+use futures::future::try_join_all;
+use tokio::time::timeout;
+use tracing::{debug, error, info};
+
+use super::metrics::Metrics;
+use super::pool::{Busy, Pool, Rules};
+use crate::engine::Overdue;
+use crate::live::Live;
+
+/// For the API server to answer about objects that the cache lacks.
+const LOOKUP_TIME: Duration = Duration::from_secs(5);
+/// For the MeshConfig to arrive from a place that the ExportMesh has just named.
+const SYNC_TIME: Duration = Duration::from_secs(1);
+
+/// What writes are judged against.
+pub(crate) enum Subject {
+    /// Each instance loads the whole input, and answers for one of its clusters.
+    Files { load: Box<Request>, cluster: Option<String> },
+    /// Instances load the rules alone.
+    Live(Live),
+}
+
+pub(crate) struct Reviewer {
+    subject: Subject,
+    pool: Arc<Pool>,
+    /// None until the state is complete.
+    rules: Mutex<Option<Arc<Rules>>>,
+    is_retired: AtomicBool,
+    pub(super) audit: bool,
+    pub(super) metrics: Arc<Metrics>,
+}
+
+/// Why a review got no verdict, as a label of the metrics and in words.
+struct Failure(&'static str, anyhow::Error);
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        match error {
+            _ if error.is::<Overdue>() => Self("deadline", error),
+            _ if error.is::<Busy>() => Self("busy", error),
+            _ => Self("engine", error),
+        }
+    }
+}
+
+impl Reviewer {
+    pub(crate) fn new(subject: Subject, pool: Arc<Pool>, audit: bool) -> Self {
+        let (rules, is_retired) = Default::default();
+        Self { subject, pool, rules, is_retired, audit, metrics: Metrics::new().into() }
+    }
+
+    /// Ends when reviews can be judged.
+    pub(super) async fn start(&self) -> Result<()> {
+        let rules = match &self.subject {
+            Subject::Files { load, .. } => Rules::new(0, load)?,
+            Subject::Live(live) => {
+                live.synced().await;
+                let cluster = &live.state().cluster;
+                cluster.check_declared()?;
+                Rules::new(cluster.rules_version(), &cluster.rules())?
+            }
+        };
+        self.pool.warm_up(rules.clone()).await?;
+        *self.rules.lock().unwrap_or_else(PoisonError::into_inner) = Some(rules);
+        Ok(())
+    }
+
+    /// From now on it is not ready, though it goes on judging.
+    pub(super) fn retire(&self) {
+        self.is_retired.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn why_unready(&self) -> Option<String> {
+        if self.is_retired.load(Ordering::Relaxed) {
+            return Some("stopping".into());
+        }
+        self.loaded_rules().err().map(|Failure(_, cause)| cause.to_string())
+    }
+
+    pub(super) fn report(&self) -> String {
+        let failures = match &self.subject {
+            Subject::Files { .. } => Vec::new(),
+            Subject::Live(live) => live.state().failures().collect(),
+        };
+        self.metrics.report(self.why_unready().is_none(), failures)
+    }
+
+    pub(super) async fn review(&self, review: Review) -> ReviewResponse {
+        let (start, mut admit) = (Instant::now(), Admit::new(review));
+        admit.audit = self.audit;
+        let mut answer = match self.judge(&mut admit).await {
+            Ok(answer) => answer,
+            Err(Failure(label, cause)) => {
+                let cause = format!("{cause:#}");
+                error!(uid = admit.review.uid(), cause, "no verdict");
+                self.metrics.count_failure(label);
+                admit.fail(&cause)
+            }
+        };
+        answer.provisional = false;
+        self.metrics.count_review(&admit.review, &answer.response, start.elapsed());
+        log(&admit.review, &answer);
+        answer
+    }
+
+    async fn judge(&self, admit: &mut Admit) -> Result<ReviewResponse, Failure> {
+        let rules = self.loaded_rules()?;
+        let live = match &self.subject {
+            Subject::Live(live) => live,
+            Subject::Files { cluster, .. } => {
+                admit.cluster.clone_from(cluster);
+                return Ok(self.pool.judge(&rules, admit).await?);
+            }
+        };
+        let is_synced = timeout(SYNC_TIME, live.synced()).await.is_ok();
+        let (missing, rules) = {
+            let cluster = &live.state().cluster;
+            (admit.prepare(cluster), self.refresh(rules, cluster)?)
+        };
+        if !is_synced {
+            admit.doubt("the webhook cannot read the MeshConfig where the ExportMesh says it is");
+        }
+        self.look_up(live, &missing, admit).await?;
+        let answer = self.pool.judge(&rules, admit).await?;
+        if answer.provisional && self.look_up(live, &admit.possible_exports(), admit).await? {
+            return Ok(self.pool.judge(&rules, admit).await?);
+        }
+        Ok(answer)
+    }
+
+    fn loaded_rules(&self) -> Result<Arc<Rules>, Failure> {
+        let rules = self.rules.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        rules.ok_or_else(|| {
+            let awaited = match &self.subject {
+                Subject::Live(live) => live.state().awaited().join(", "),
+                Subject::Files { .. } => String::new(),
+            };
+            let awaited = if awaited.is_empty() { "the engine" } else { &awaited };
+            Failure("not-ready", anyhow!("the webhook is still waiting for {awaited}"))
+        })
+    }
+
+    fn refresh(&self, rules: Arc<Rules>, cluster: &LiveCluster) -> Result<Arc<Rules>> {
+        if rules.version == cluster.rules_version() {
+            return Ok(rules);
+        }
+        let rules = Rules::new(cluster.rules_version(), &cluster.rules())?;
+        *self.rules.lock().unwrap_or_else(PoisonError::into_inner) = Some(rules.clone());
+        Ok(rules)
+    }
+
+    /// Returns whether the API server had any of them. The cache is left to the watches.
+    async fn look_up(
+        &self,
+        live: &Live,
+        keys: &[ObjectKey],
+        admit: &mut Admit,
+    ) -> Result<bool, Failure> {
+        if keys.is_empty() {
+            return Ok(false);
+        }
+        let all = timeout(LOOKUP_TIME, try_join_all(keys.iter().map(|key| live.fetch(key)))).await;
+        let all = all.context("the API server does not answer").flatten();
+        let found: Vec<_> =
+            all.map_err(|cause| Failure("lookup", cause))?.into_iter().flatten().collect();
+        let has_any = !found.is_empty();
+        self.metrics.count_lookup(has_any);
+        for object in found {
+            admit.bring(object);
+        }
+        Ok(has_any)
+    }
+}
+
+fn log(review: &Review, ReviewResponse { response, .. }: &ReviewResponse) {
+    macro_rules! at_level {
+        ($log:ident, $verdict:expr) => {
+            $log!(
+                uid = review.uid(),
+                operation = %review.operation(),
+                kind = review.kind(),
+                namespace = review.namespace(),
+                name = review.name(),
+                user = review.user(),
+                dry_run = review.is_dry_run(),
+                verdict = $verdict,
+                cause = response.message().or(response.warnings.first().map(String::as_str)),
+                "reviewed"
+            )
+        };
+    }
+    if let Some(verdict) = response.audit_annotations.get("verdict") {
+        at_level!(info, verdict);
+    } else {
+        at_level!(debug, if response.allowed { "allowed" } else { "refused" });
+    }
+}

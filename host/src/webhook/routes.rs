@@ -1,0 +1,120 @@
+//! `POST /validate`, `/healthz`, `/readyz` and `/metrics`.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use exportgate_core::Review;
+use http::header::{ALLOW, CONTENT_TYPE, EXPECT};
+use http::{HeaderValue, Method, Request, Response, StatusCode};
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Body, Incoming};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tracing::warn;
+
+use super::reviewer::Reviewer;
+
+/// Nearly every review is smaller. Only a few larger ones are in memory at once.
+const LARGE_BYTES: usize = 128 << 10;
+const MAX_LARGE_REVIEWS: usize = 8;
+/// A body that is too large is still read this far, since most clients listen only once they have
+/// sent it all.
+const MAX_DISCARDED_BYTES: usize = 4 * Review::MAX_BYTES;
+
+const TEXT: &str = "text/plain; charset=utf-8";
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type Reply = Response<Full<Bytes>>;
+
+pub(super) struct Routes {
+    reviewer: Arc<Reviewer>,
+    large: Semaphore,
+}
+
+impl Routes {
+    pub(super) fn new(reviewer: Arc<Reviewer>) -> Self {
+        Self { reviewer, large: Semaphore::new(MAX_LARGE_REVIEWS) }
+    }
+
+    pub(super) async fn answer(&self, request: Request<Incoming>) -> Reply {
+        match (request.uri().path(), request.method()) {
+            ("/validate", &Method::POST) => {
+                self.validate(request).await.unwrap_or_else(|(status, cause)| {
+                    self.reviewer.metrics.count_bad_request(status);
+                    warn!(status = status.as_u16(), cause, "a bad request");
+                    text(status, &cause)
+                })
+            }
+            ("/healthz", &Method::GET | &Method::HEAD) => text(StatusCode::OK, "ok"),
+            ("/readyz", &Method::GET | &Method::HEAD) => match self.reviewer.why_unready() {
+                None => text(StatusCode::OK, "ok"),
+                Some(cause) => text(StatusCode::SERVICE_UNAVAILABLE, &cause),
+            },
+            ("/metrics", &Method::GET | &Method::HEAD) => {
+                reply(StatusCode::OK, OPEN_METRICS, self.reviewer.report())
+            }
+            ("/validate", _) => only("POST"),
+            ("/healthz" | "/readyz" | "/metrics", _) => only("GET, HEAD"),
+            _ => {
+                text(StatusCode::NOT_FOUND, "try POST /validate, or /healthz, /readyz or /metrics")
+            }
+        }
+    }
+
+    async fn validate(&self, request: Request<Incoming>) -> Result<Reply, (StatusCode, String)> {
+        let (body, _room) = self.receive(request).await?;
+        let review =
+            Review::read(&body).map_err(|error| (StatusCode::BAD_REQUEST, error.message))?;
+        drop(body);
+        let response = serde_json::to_vec(&self.reviewer.review(review).await)
+            .map_err(|cause| (StatusCode::INTERNAL_SERVER_ERROR, cause.to_string()))?;
+        Ok(reply(StatusCode::OK, "application/json", response))
+    }
+
+    async fn receive(
+        &self,
+        request: Request<Incoming>,
+    ) -> Result<(Vec<u8>, Option<SemaphorePermit<'_>>), (StatusCode, String)> {
+        let too_large =
+            || (StatusCode::PAYLOAD_TOO_LARGE, "the review is larger than 8 MiB".into());
+        let announced = usize::try_from(request.body().size_hint().lower()).unwrap_or(usize::MAX);
+        let waits = request.headers().contains_key(EXPECT);
+        if announced > if waits { Review::MAX_BYTES } else { MAX_DISCARDED_BYTES } {
+            return Err(too_large());
+        }
+        let (mut body, mut room) = (request.into_body(), None);
+        let (mut kept, mut length) = (Vec::with_capacity(announced.min(LARGE_BYTES)), 0);
+        while length <= MAX_DISCARDED_BYTES
+            && let Some(frame) = body.frame().await
+        {
+            let broken = |cause| (StatusCode::BAD_REQUEST, format!("the body broke off: {cause}"));
+            let data = frame.map_err(broken)?.into_data().unwrap_or_default();
+            length += data.len();
+            if length.max(announced) > Review::MAX_BYTES {
+                (kept, room) = (Vec::new(), None);
+                continue;
+            }
+            if length > LARGE_BYTES && room.is_none() {
+                room = self.large.acquire().await.ok();
+            }
+            kept.extend_from_slice(&data);
+        }
+        if length > Review::MAX_BYTES { Err(too_large()) } else { Ok((kept, room)) }
+    }
+}
+
+fn reply(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Reply {
+    let mut reply = Response::new(Full::new(body.into()));
+    *reply.status_mut() = status;
+    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    reply
+}
+
+fn text(status: StatusCode, line: &str) -> Reply {
+    reply(status, TEXT, format!("{line}\n"))
+}
+
+fn only(methods: &'static str) -> Reply {
+    let mut reply = text(StatusCode::METHOD_NOT_ALLOWED, &format!("this path takes {methods}"));
+    reply.headers_mut().insert(ALLOW, HeaderValue::from_static(methods));
+    reply
+}
