@@ -54,6 +54,8 @@ pub enum Request {
     Explain(ServiceName),
     /// Answers a [`Verdict`](crate::Verdict).
     Reach(Box<Reach>),
+    /// Answers a [`Verdict`](crate::Verdict). The input must have been loaded with the option `pods`.
+    ReachFromPod(Box<crate::PodReach>),
     /// Answers `{"findings": […]}`, with each [`Finding`](crate::Finding).
     Check {},
     /// Runs the ExportTests in a source against the session's input. Answers `{"tests": […]}`,
@@ -125,6 +127,7 @@ impl Session {
             Request::Decide(selection) => ok(self.fleet()?.decide(&selection)?),
             Request::Explain(service) => ok(Keyed::Services(self.fleet()?.explain(&service)?)),
             Request::Reach(call) => ok(self.fleet()?.reach(&call)?),
+            Request::ReachFromPod(call) => ok(self.fleet()?.reach_from_pod(&call)?),
             Request::Matrix(window) => ok(self.fleet()?.matrix(&window)?),
             Request::MatrixCell(cell) => ok(Keyed::Services(self.fleet()?.matrix_cell(&cell)?)),
             Request::Locate(paths) => ok(Keyed::Files(crate::layout::locate(&paths))),

@@ -12,6 +12,7 @@ use crate::input::Options;
 use crate::istio::Networking;
 use crate::kinds::{ClusterNode, Namespace, Service, ServiceExport};
 use crate::name::Name;
+use crate::network;
 use crate::object::{Invalid, Kind, Object, ObjectId};
 use crate::rule::Subject;
 use crate::rules::{self, Rules};
@@ -25,6 +26,7 @@ pub(crate) struct Cluster {
     rules: OnceLock<Arc<Rules>>,
     pub spaces: BTreeMap<Name, Space>,
     pub nodes: BTreeMap<Name, Arc<ClusterNode>>,
+    pub network: network::Index,
     invalid: BTreeMap<ObjectId, Arc<Invalid>>,
 }
 
@@ -64,8 +66,9 @@ impl Cluster {
         options: Arc<Options>,
         objects: impl IntoIterator<Item = Object>,
     ) -> Self {
-        let (rule_objects, rules, spaces, nodes, invalid) = Default::default();
-        let mut cluster = Self { name, options, rule_objects, rules, spaces, nodes, invalid };
+        let (rule_objects, rules, spaces, nodes, network, invalid) = Default::default();
+        let mut cluster =
+            Self { name, options, rule_objects, rules, spaces, nodes, network, invalid };
         for object in objects {
             cluster.add(object);
         }
@@ -88,6 +91,8 @@ impl Cluster {
                 exports.sort_by_key(|export| export.head.id.group);
             }
             Object::Node(node) => self.nodes.extend([(id.name, node)]),
+            Object::Pod(pod) => self.network.add_pod(pod),
+            Object::NetworkPolicy(policy) => self.network.add_policy(policy),
             Object::Invalid(invalid) if !id.kind.is_rule() => self.invalid.extend([(id, invalid)]),
             rule => {
                 Arc::make_mut(&mut self.rule_objects).insert(id, rule);
@@ -153,6 +158,7 @@ impl Cluster {
             options: self.options.clone(),
             rule_objects: self.rule_objects.clone(),
             rules: self.rules().clone().into(),
+            network: network::Index::default(),
             spaces: BTreeMap::new(),
             nodes: BTreeMap::new(),
             invalid: BTreeMap::new(),

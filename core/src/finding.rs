@@ -70,6 +70,8 @@ codes! {
     OutOfScope, Warning, "Policy exports a Service that the ambient mesh's scopes leave out.";
     IstioQuirk, Warning, "The MeshConfig does not do what it seems to.";
     HiddenDestination, Warning, "A VirtualService is visible where its destination is not.";
+    PriorityTie, Warning, "Two network policies have one priority, and may disagree.";
+    UnknownPeer, Warning, "A network policy has a peer of an unknown type, so it fails closed.";
     WaypointScope, Warning, "Only one of a Service and its waypoint is exported.";
 }
 

@@ -11,7 +11,7 @@ use crate::name::Name;
 use crate::reach::{Reach, Verdict};
 use crate::target::ServiceName;
 use crate::text::{listed, nearest, quoted};
-use crate::{Error, Input, Options, Source, check};
+use crate::{Error, Input, Options, Source, check, network};
 
 /// One or more clusters, each with its objects indexed.
 ///
@@ -21,7 +21,7 @@ use crate::{Error, Input, Options, Source, check};
 pub struct Fleet {
     pub(crate) clusters: BTreeMap<Name, Cluster>,
     /// What was found while the input was read.
-    notes: Vec<Finding>,
+    pub(crate) notes: Vec<Finding>,
     /// What keeps decisions from being made.
     faults: Vec<Finding>,
 }
@@ -43,8 +43,10 @@ impl Fleet {
         clusters: BTreeMap<Name, Cluster>,
         notes: Vec<Finding>,
     ) -> Result<Self, Error> {
-        let is_fault =
-            |note: &&Finding| matches!(note.code, Code::Unreadable | Code::InvalidObject);
+        let is_fault = |note: &&Finding| {
+            matches!(note.code, Code::Unreadable | Code::InvalidObject)
+                && !network::concerns_network(note)
+        };
         let mut faults: Vec<_> = notes.iter().filter(is_fault).cloned().collect();
         for cluster in clusters.values() {
             let invalid =
@@ -84,11 +86,13 @@ impl Fleet {
         let verdicts = clusters.iter().rev().filter_map(|cluster| cluster.reach(call, from));
         let best =
             verdicts.max_by_key(|verdict| (verdict.reason, verdict.cluster.as_deref() == from));
-        Ok(best.unwrap_or_else(|| {
-            let Error { message, help, .. } = self.no_such_service(&call.to);
-            let help = help.map(|help| format!("; {help}")).unwrap_or_default();
-            Verdict::new(ReachReason::NoService, &format!("{message}{help}"))
-        }))
+        Ok(best.unwrap_or_else(|| self.no_service(&call.to)))
+    }
+
+    pub(crate) fn no_service(&self, wanted: &ServiceName) -> Verdict {
+        let Error { message, help, .. } = self.no_such_service(wanted);
+        let help = help.map(|help| format!("; {help}")).unwrap_or_default();
+        Verdict::new(ReachReason::NoService, &format!("{message}{help}"))
     }
 
     /// Every finding, sorted by file and line.

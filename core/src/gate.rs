@@ -21,6 +21,10 @@ pub enum ReachReason {
     NoConsumerMatch,
     /// No entry of an enforcing guardrail's `consumers` matches.
     Guardrail,
+    /// A call from a pod leads to nothing that the input has.
+    NoEndpoint,
+    /// Network policy refuses a call from a pod, or may.
+    NetworkPolicy,
     /// Nothing stands in the way.
     Allowed,
 }

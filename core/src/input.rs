@@ -11,11 +11,11 @@ use crate::finding::{Code, Finding};
 use crate::kinds::Profile;
 use crate::manifest::{self, Found, Manifest};
 use crate::name::{ClusterName, Name, NamespaceName};
-use crate::object::{Object, ObjectId};
+use crate::object::{Head, Object, ObjectId};
 use crate::source::{Place, Source};
 use crate::syntax::{Fault, Node, Span};
 use crate::text::{listed, quoted};
-use crate::{Error, Fleet};
+use crate::{Error, Fleet, network};
 
 /// The annotation by which a manifest says which clusters it is in.
 pub(crate) const CLUSTERS: &str = "exportgate.io/clusters";
@@ -33,6 +33,9 @@ pub struct Options {
     pub profile: Option<Profile>,
     /// Overrides the ExportMesh's `rootNamespace`.
     pub root_namespace: Option<String>,
+    /// Read Pods too. Only calls from pods and the filter's role `egress` need them.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pods: bool,
 }
 
 impl Options {
@@ -72,6 +75,9 @@ pub struct Input {
     options: Options,
     everywhere: Layer,
     clusters: BTreeMap<Name, Named>,
+    /// Those that more than Pods and network policies name. These alone make no cluster, since that
+    /// would change decisions.
+    founded: BTreeSet<Name>,
     findings: Vec<Finding>,
     bytes: u64,
 }
@@ -82,8 +88,8 @@ impl Input {
 
     /// An input with nothing in it yet.
     pub fn new(options: Options) -> Self {
-        let (everywhere, clusters, findings) = Default::default();
-        Self { options, everywhere, clusters, findings, bytes: 0 }
+        let (everywhere, clusters, founded, findings) = Default::default();
+        Self { options, everywhere, clusters, founded, findings, bytes: 0 }
     }
 
     /// Reads a source. Of two copies of an object at the same scope, the one read later wins.
@@ -103,6 +109,7 @@ impl Input {
         if let Some(cluster) = &source.cluster {
             match ClusterName::try_from(cluster.to_string()) {
                 Ok(ClusterName(name)) => {
+                    self.founded.insert(name.clone());
                     self.clusters.entry(name).or_insert(Named::at(start));
                 }
                 Err(cause) => self.findings.push(Finding::new(Code::Unreadable, start, cause)),
@@ -113,10 +120,18 @@ impl Input {
         }
         let mut has_anything = false;
         manifest::scan(source, &self.options.default_namespace(), |found| {
-            has_anything = true;
+            let found = match found {
+                Found::Manifest(manifest) => Some(Ok(manifest)),
+                Found::Fault(finding) => Some(Err(*finding)),
+                Found::Other(meta, node) => {
+                    network::recognize(meta, node, &source.name, &self.options)
+                }
+            };
+            has_anything |= found.is_some();
             match found {
-                Found::Manifest(manifest) => self.place(&manifest, source),
-                Found::Fault(finding) => self.findings.push(*finding),
+                Some(Ok(manifest)) => self.place(&manifest, source),
+                Some(Err(finding)) => self.findings.push(finding),
+                None => {}
             }
         });
         has_anything
@@ -151,6 +166,9 @@ impl Input {
         let copy = (object, manifest.node.fingerprint());
         if clusters.is_empty() {
             self.findings.extend(insert(&mut self.everywhere, copy.clone()));
+        }
+        if !manifest.head.id.kind.is_for_network_policy() {
+            self.founded.extend(clusters.iter().cloned());
         }
         for cluster in clusters {
             let named_here = || Named::at(manifest.head.place_of(span));
@@ -204,7 +222,7 @@ impl Input {
         }
 
         // A live ExportMesh brings no clusters: one that was not read is unknown, and not empty.
-        let mut names: BTreeSet<Name> = self.clusters.keys().cloned().collect();
+        let mut names = self.founded.clone();
         for (object, _) in files().flat_map(Layer::values) {
             if let Object::Mesh(mesh) = object {
                 names.extend(mesh.spec.clusters.iter().map(|cluster| cluster.name.0.clone()));
@@ -222,8 +240,11 @@ impl Input {
             findings.extend(given.and_then(|given| undeclared(&cluster, given.place)));
             (name, cluster)
         };
-        let clusters = names.into_iter().map(build).collect();
-        Fleet::new(clusters, findings)
+        let indexed = names.into_iter().map(build).collect();
+        for (name, Named { own, .. }) in &self.clusters {
+            findings.extend(own.values().map(|(object, _)| stray(object.head(), name)));
+        }
+        Fleet::new(indexed, findings)
     }
 }
 
@@ -256,6 +277,14 @@ fn insert(layer: &mut Layer, copy: (Object, u64)) -> Option<Finding> {
         Finding::on(winner.head(), Code::DuplicateObject, message)
             .with_related(earlier.head().place(), "this copy is ignored")
     })
+}
+
+/// A Pod or a network policy is given for a cluster that nothing else names.
+fn stray(head: &Head, cluster: &str) -> Finding {
+    let message =
+        format!("{} is for the cluster {}, which the input lacks", head.id, quoted(cluster));
+    Finding::on(head, Code::UnknownCluster, message)
+        .with_help("declare the cluster in the ExportMesh")
 }
 
 fn undeclared(cluster: &Cluster, named_at: Place) -> Option<Finding> {

@@ -15,7 +15,9 @@ pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 type Map = BTreeMap<Box<str>, Box<str>>;
 
 /// Labels, as keys and values.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(
+    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
 #[serde(from = "Map", into = "Map")]
 pub(crate) struct Labels(
     // Sorted by key. A map would take several times the memory for so few entries.

@@ -53,6 +53,7 @@ mod live;
 mod manifest;
 mod matrix;
 mod name;
+mod network;
 mod object;
 mod plan;
 mod publishing;
@@ -81,6 +82,7 @@ pub use kinds::Profile;
 pub use limit::Field;
 pub use live::{LiveCluster, LiveObject, ObjectKey};
 pub use matrix::{MatrixCell, MatrixWindow};
+pub use network::{CallStep, EndpointVerdict, HostName, PodReach, Stage, Tier, Transport};
 pub use plan::{
     Action, Change, Condition, Outcome, Patch, Planner, RenderedChange, Rendering, RuleStatus,
     ServiceSettings, Survey, Violation,
@@ -89,5 +91,5 @@ pub use reach::{Reach, Verdict};
 pub use resolve::{ExportReason, Level};
 pub use rule::{Mode, Port};
 pub use source::{Place, Source};
-pub use target::{Caller, ServiceName};
+pub use target::{Caller, PodName, ServiceName};
 pub use text::printable;

@@ -9,6 +9,7 @@ use crate::finding::Finding;
 use crate::istio::{MeshConfigSource, Networking};
 use crate::kinds::{ClusterNode, Guardrail, Mesh, Namespace, Policy, Service, ServiceExport};
 use crate::name::Name;
+use crate::network;
 use crate::source::Place;
 use crate::syntax::Span;
 use crate::text::display_variant_names;
@@ -28,6 +29,11 @@ pub(crate) enum Kind {
     DestinationRule,
     ConfigMap,
     IstioOperator,
+    Pod,
+    NetworkPolicy,
+    AdminNetworkPolicy,
+    BaselineAdminNetworkPolicy,
+    ClusterNetworkPolicy,
 }
 
 display_variant_names!(Kind);
@@ -35,6 +41,21 @@ display_variant_names!(Kind);
 impl Kind {
     pub(crate) fn is_namespaced(self) -> bool {
         !matches!(self, Self::ExportMesh | Self::ExportGuardrail | Self::Namespace | Self::Node)
+            && !self.is_admin_network_policy()
+    }
+
+    fn is_admin_network_policy(self) -> bool {
+        matches!(
+            self,
+            Self::AdminNetworkPolicy
+                | Self::BaselineAdminNetworkPolicy
+                | Self::ClusterNetworkPolicy
+        )
+    }
+
+    /// Whether only network policy reads objects of this kind.
+    pub(crate) fn is_for_network_policy(self) -> bool {
+        matches!(self, Self::Pod | Self::NetworkPolicy) || self.is_admin_network_policy()
     }
 
     /// Whether objects of this kind can change the decisions of other namespaces than their own,
@@ -52,7 +73,7 @@ impl Kind {
 
     /// Whether an invalid object of this kind leaves export decisions in doubt.
     pub(crate) fn bears_on_decisions(self) -> bool {
-        self != Self::Node
+        self != Self::Node && !self.is_for_network_policy()
     }
 }
 
@@ -128,6 +149,8 @@ pub(crate) enum Object {
     Service(Arc<Service>),
     Export(Arc<ServiceExport>),
     Networking(Arc<Networking>),
+    Pod(Arc<network::Pod>),
+    NetworkPolicy(Arc<network::Policy>),
     Invalid(Arc<Invalid>),
 }
 
@@ -143,6 +166,8 @@ impl Object {
             Self::Service(object) => &object.head,
             Self::Export(object) => &object.head,
             Self::Networking(object) => &object.head,
+            Self::Pod(object) => &object.head,
+            Self::NetworkPolicy(object) => &object.head,
             Self::Invalid(object) => &object.head,
         }
     }

@@ -11,6 +11,7 @@ use crate::finding::Related;
 use crate::gate::{ReachReason, Rule};
 use crate::kinds::Guardrail;
 use crate::labels::Labels;
+use crate::network::{CallStep, EndpointVerdict};
 use crate::object::Written;
 use crate::resolve::{Offer, Resolution, Resolver};
 use crate::rule::{AddressBook, Call, Consumers, Port, Subject};
@@ -62,13 +63,20 @@ pub struct Verdict {
     /// The rules behind the answer.
     #[serde(default)]
     pub because: Vec<Related>,
+    /// For a call from a pod, each step on the way to the endpoint that it gets furthest with.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<CallStep>,
+    /// For a call from a pod, how it fares with each endpoint, over each IP family.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub endpoints: Vec<EndpointVerdict>,
 }
 
 impl Verdict {
     pub(crate) fn new(reason: ReachReason, message: &str) -> Self {
         let message = printable(message).into_owned();
         let allowed = reason == ReachReason::Allowed;
-        Self { allowed, reason, message, cluster: None, because: Vec::new() }
+        let (cluster, because, steps, endpoints) = Default::default();
+        Self { allowed, reason, message, cluster, because, steps, endpoints }
     }
 }
 
@@ -165,7 +173,7 @@ impl Trial<'_> {
                 format!("`{from}` is no consumer of {service} ({})", self.unmet(consumers.value)),
                 Vec::from_iter(inherited(consumers, "sets `consumers`")),
             ),
-            (ReachReason::Allowed, _) => {
+            (ReachReason::NoEndpoint | ReachReason::NetworkPolicy | ReachReason::Allowed, _) => {
                 let entry = consumers.value.position(call, &resolution.service.ports, self.book);
                 let entry = format!("has the matching entry, {}", entry.unwrap_or(0) + 1);
                 let export = inherited(resolution.export.winner(), "sets `export`");
@@ -199,7 +207,7 @@ fn by_guardrail(rule: Rule<'_>) -> String {
     }
 }
 
-fn inherited<T>(offer: &Offer<'_, T>, what: &str) -> Option<Related> {
+pub(crate) fn inherited<T>(offer: &Offer<'_, T>, what: &str) -> Option<Related> {
     Some(Related::new(offer.place()?, format!("{} {what}", offer.object()?.id)))
 }
 

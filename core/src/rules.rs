@@ -64,7 +64,7 @@ impl Rules {
             .unwrap_or_else(|| ISTIO_NAMESPACE.into());
         let (profile, profile_reason) = choose_profile(options, spec, config);
 
-        let domain = spec.cluster_domain.as_ref().map_or("cluster.local", |domain| &domain.0);
+        let domain = spec.domain();
         let discovery_host = config.and_then(|config| config.discovery_host.as_deref());
         let hosts = |written| LocalHosts::new(written, domain, &root_namespace, discovery_host);
         Self {

@@ -1,4 +1,4 @@
-//! The short forms in which people name a Service and a caller.
+//! The short forms in which people name a Service, a pod and a caller.
 
 use std::fmt;
 use std::str::FromStr;
@@ -13,6 +13,15 @@ use crate::text::quoted;
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct ServiceName {
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+    pub(crate) cluster: Option<String>,
+}
+
+/// A pod, written `NAMESPACE/POD[@CLUSTER]`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct PodName {
     pub(crate) namespace: String,
     pub(crate) name: String,
     pub(crate) cluster: Option<String>,
@@ -64,6 +73,17 @@ impl FromStr for ServiceName {
     }
 }
 
+impl FromStr for PodName {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        match split(text) {
+            Some((namespace, Some(name), cluster)) => Ok(Self { namespace, name, cluster }),
+            _ => Err(Error::new(format!("{} is not `NAMESPACE/POD[@CLUSTER]`", quoted(text)))),
+        }
+    }
+}
+
 impl FromStr for Caller {
     type Err = Error;
 
@@ -76,6 +96,12 @@ impl FromStr for Caller {
 }
 
 impl fmt::Display for ServiceName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        join(f, &self.namespace, Some(&self.name), self.cluster.as_deref())
+    }
+}
+
+impl fmt::Display for PodName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         join(f, &self.namespace, Some(&self.name), self.cluster.as_deref())
     }
@@ -106,4 +132,4 @@ macro_rules! as_string {
     )+};
 }
 
-as_string!(ServiceName, Caller);
+as_string!(ServiceName, PodName, Caller);

@@ -71,6 +71,47 @@ metadata: {name: default, namespace: shop}
 spec: {export: Auto, exportTo: [audit]}
 ";
 
+const NETWORK_CRD: &str = r"
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusternetworkpolicies.policy.networking.k8s.io
+  annotations: {api-approved.kubernetes.io: 'unapproved, a stand-in for tests'}
+spec:
+  group: policy.networking.k8s.io
+  scope: Cluster
+  names: {kind: ClusterNetworkPolicy, plural: clusternetworkpolicies}
+  versions:
+  - name: v1alpha2
+    served: true
+    storage: true
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+";
+
+const NETWORK: &str = r"
+--- {apiVersion: v1, kind: ServiceAccount, metadata: {name: default, namespace: web}}
+--- {apiVersion: v1, kind: Pod, metadata: {name: front, namespace: web}, spec: {containers: [{name: a, image: a}]}}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: back, namespace: web}
+spec: {containers: [{name: a, image: a, ports: [{name: http, containerPort: 80}]}]}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: web, namespace: web}
+spec: {ingress: [{ports: [{port: http}, {port: 82}]}]}
+---
+apiVersion: policy.networking.k8s.io/v1alpha2
+kind: ClusterNetworkPolicy
+metadata: {name: admin}
+spec:
+  tier: Admin
+  priority: 1
+  subject: {namespaces: {}}
+  ingress: [{action: Deny, from: [{namespaces: {}}], protocols: [{tcp: {destinationPort: {number: 82}}}]}]
+";
+
 struct Clusters {
     east: ApiServer,
     west: ApiServer,
@@ -85,6 +126,7 @@ fn live_clusters_are_read_whole_or_not_at_all() -> Result<()> {
     clusters.each_has_its_own_objects_in_either_engine()?;
     clusters.every_command_takes_a_context()?;
     clusters.files_are_laid_over_them()?;
+    clusters.pods_and_network_policies_are_listed_only_where_needed()?;
     clusters.a_mistaken_context_is_told()?;
     clusters.a_missing_permission_is_named_and_the_manuals_role_is_enough()?;
     clusters.long_lists_come_in_pages()?;
@@ -240,6 +282,39 @@ impl Clusters {
             .kubectl(&["patch", "clusterrole/exportgate-reader", "--type=json", "-p", patch])?
             .ok()?;
         is_missed("`exportguardrails.exportgate.io` across the cluster")
+    }
+
+    fn pods_and_network_policies_are_listed_only_where_needed(&self) -> Result<()> {
+        let admin = self.west.admin();
+        self.west.install(NETWORK_CRD)?;
+        admin.apply(&NETWORK.replace("--- ", "---\n"))?.ok()?;
+        let call = "reach --context west --from-pod web/front --to-pod web/back --port";
+        for (port, words) in [(80, "allowed: "), (81, "by NetworkPolicy `web`"), (82, "`admin`")] {
+            let answer = self.run(&format!("{call} {port}"), "")?;
+            assert!(answer.stdout.contains(words), "{answer:?}");
+        }
+
+        let asks_for = |command: &str| -> Result<[bool; 2]> {
+            let requests = || -> Result<[String; 2]> {
+                let metrics = admin.kubectl(&["get", "--raw", "/metrics"])?.ok()?;
+                let is_list = |line: &&str| {
+                    line.starts_with("apiserver_request_total") && line.contains("verb=\"LIST\"")
+                };
+                Ok(["resource=\"networkpolicies\"", "resource=\"pods\""].map(|resource| {
+                    metrics.lines().filter(is_list).filter(|it| it.contains(resource)).collect()
+                }))
+            };
+            let [policies, pods] = requests()?;
+            self.run(command, "")?;
+            requests().map(|[later_policies, later_pods]| {
+                [later_policies != policies, later_pods != pods]
+            })
+        };
+        assert_eq!(asks_for("decide --context west")?, [false, false]);
+        assert_eq!(asks_for("reach --context west --from web --to shop/cart")?, [false, false]);
+        assert_eq!(asks_for("check --context west")?, [true, false]);
+        assert_eq!(asks_for(&format!("{call} 80"))?, [true, true]);
+        Ok(())
     }
 
     fn long_lists_come_in_pages(&self) -> Result<()> {

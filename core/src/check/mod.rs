@@ -38,6 +38,7 @@ pub(crate) fn check(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding> {
         let (mut doubts, mut ties) = (Doubts::default(), Ties::default());
         let mut findings = rules::check(cluster.rules());
         findings.extend(cluster.invalid().flat_map(|invalid| cluster.findings_of(invalid)));
+        findings.extend(crate::network::check(cluster));
         findings.extend(known.check(cluster));
         findings.extend(destinations::check(cluster, &directory));
 

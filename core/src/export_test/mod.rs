@@ -15,7 +15,7 @@ use crate::source::Place;
 use crate::syntax::{Fault, Node, Span};
 use crate::text::joined;
 use crate::{Decision, Error, Fleet, Options, Source};
-use spec::{ExpectedCall, ExpectedError, ExpectedService, TestSpec};
+use spec::{ExpectedCall, ExpectedError, ExpectedService, Question, TestSpec};
 
 /// One ExportTest of a source. One that is invalid fails when it is run.
 #[derive(Debug)]
@@ -54,7 +54,7 @@ impl ExportTest {
                 });
                 tests.push(Self { head: manifest.head, spec: read_spec(manifest.node), spans });
             }
-            Found::Manifest(_) => {}
+            Found::Manifest(_) | Found::Other(..) => {}
             Found::Fault(fault) => faults.push(*fault),
         });
         let may_be_a_test = |kind: &str| crate::text::nearest(kind, ["ExportTest"]).is_some();
@@ -66,6 +66,12 @@ impl ExportTest {
     /// The paths, relative to the test's file, that are its input beside that file itself.
     pub fn files(&self) -> &[String] {
         self.spec.as_ref().map_or(&[], |spec| &spec.files)
+    }
+
+    /// Whether its input must be read with [`Options::pods`].
+    pub fn needs_pods(&self) -> bool {
+        let mut calls = self.spec.iter().flat_map(|spec| &spec.reach);
+        calls.any(|call| matches!(call.question, Question::FromPod(_)))
     }
 
     /// Holds the test's expectations against `fleet`.
@@ -188,15 +194,23 @@ fn service_mismatches(expected: &ExpectedService, fleet: &Fleet) -> Result<Vec<S
 }
 
 fn call_mismatches(expected: &ExpectedCall, fleet: &Fleet) -> Result<Vec<String>, Error> {
-    if expected.allowed.is_none() && expected.reason.is_none() {
+    if expected.allowed.is_none() && expected.reason.is_none() && expected.reachable.is_none() {
         return Ok(vec!["nothing is expected of this call".to_owned()]);
     }
-    let verdict = fleet.reach(&expected.call())?;
-    // A refusal that comes from a slip in the Service's name proves nothing.
-    if verdict.reason == ReachReason::NoService && expected.reason != Some(ReachReason::NoService) {
+    let verdict = match &expected.question {
+        Question::FromCaller(call) => fleet.reach(call)?,
+        Question::FromPod(call) => fleet.reach_from_pod(call)?,
+    };
+    // A refusal that comes from a slip in the Service's name, or from missing Pods, proves nothing.
+    let is_missing = matches!(verdict.reason, ReachReason::NoService | ReachReason::NoEndpoint);
+    if is_missing && expected.reason != Some(verdict.reason) {
         return Ok(vec![verdict.message]);
     }
+    let as_list = |pods: &BTreeSet<String>| format!("[{}]", joined(pods, ", "));
+    let reached = verdict.endpoints.iter().filter(|endpoint| endpoint.allowed);
+    let reached = as_list(&reached.filter_map(|endpoint| endpoint.pod.clone()).collect());
     let mismatch = mismatch("allowed", expected.allowed, &verdict.allowed)
-        .or_else(|| mismatch("reason", expected.reason, &verdict.reason));
+        .or_else(|| mismatch("reason", expected.reason, &verdict.reason))
+        .or_else(|| mismatch("reachable", expected.reachable.as_ref().map(as_list), &reached));
     Ok(Vec::from_iter(mismatch.map(|mismatch| format!("{mismatch}: {}", verdict.message))))
 }

@@ -1,12 +1,15 @@
 //! The `spec` of an ExportTest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use serde::Deserialize;
 
 use crate::text::joined;
-use crate::{Caller, Code, ExportReason, Finding, Mode, Port, Reach, ReachReason, ServiceName};
+use crate::{
+    Caller, Code, ExportReason, Finding, HostName, Mode, PodName, PodReach, Port, Reach,
+    ReachReason, ServiceName, Transport,
+};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -39,32 +42,87 @@ pub(super) struct ExpectedService {
     pub export_to: Option<Vec<String>>,
 }
 
-/// [`Reach`]'s fields stand here again, since serde cannot both flatten and refuse unknown fields.
 #[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(try_from = "CallSpec")]
 pub(super) struct ExpectedCall {
-    from: Caller,
-    to: ServiceName,
+    pub question: Question,
+    pub allowed: Option<bool>,
+    pub reason: Option<ReachReason>,
+    /// If given, exactly these of the destination's pods are reachable.
+    pub reachable: Option<BTreeSet<String>>,
+}
+
+#[derive(Debug)]
+pub(super) enum Question {
+    FromCaller(Reach),
+    FromPod(PodReach),
+}
+
+/// The questions' fields stand here again, since serde cannot both flatten and refuse unknown fields.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct CallSpec {
+    from: Option<Caller>,
+    from_pod: Option<PodName>,
+    to: Option<ServiceName>,
+    to_pod: Option<PodName>,
+    to_host: Option<HostName>,
+    protocol: Option<Transport>,
     port: Option<Port>,
     from_address: Option<IpAddr>,
     to_address: Option<IpAddr>,
     from_labels: Option<BTreeMap<String, String>>,
     to_labels: Option<BTreeMap<String, String>>,
-    pub allowed: Option<bool>,
-    pub reason: Option<ReachReason>,
+    allowed: Option<bool>,
+    reason: Option<ReachReason>,
+    reachable: Option<BTreeSet<String>>,
 }
 
-impl ExpectedCall {
-    pub(super) fn call(&self) -> Reach {
-        Reach {
-            from: self.from.clone(),
-            to: self.to.clone(),
-            port: self.port.clone(),
-            from_address: self.from_address,
-            to_address: self.to_address,
-            from_labels: self.from_labels.clone(),
-            to_labels: self.to_labels.clone(),
-        }
+impl TryFrom<CallSpec> for ExpectedCall {
+    type Error = &'static str;
+
+    fn try_from(spec: CallSpec) -> Result<Self, Self::Error> {
+        let CallSpec { to, to_pod, to_host, to_address, port, protocol, reachable, .. } = spec;
+        let CallSpec { from_address, from_labels, to_labels, allowed, reason, .. } = spec;
+        let question = match (spec.from, spec.from_pod) {
+            (Some(from), None) => {
+                if to_pod.is_some()
+                    || to_host.is_some()
+                    || protocol.is_some()
+                    || reachable.is_some()
+                {
+                    return Err("`toPod`, `toHost`, `protocol` and `reachable` need `fromPod`");
+                }
+                let to = to.ok_or("missing field `to`")?;
+                Question::FromCaller(Reach {
+                    from,
+                    to,
+                    port,
+                    from_address,
+                    to_address,
+                    from_labels,
+                    to_labels,
+                })
+            }
+            (None, Some(from_pod)) => {
+                if from_address.is_some() || from_labels.is_some() || to_labels.is_some() {
+                    return Err(
+                        "`fromAddress`, `fromLabels` and `toLabels` need `from`; pods have their own",
+                    );
+                }
+                Question::FromPod(PodReach {
+                    from_pod,
+                    to,
+                    to_pod,
+                    to_address,
+                    to_host,
+                    port,
+                    protocol,
+                })
+            }
+            _ => return Err("exactly one of `from` and `fromPod` must be given"),
+        };
+        Ok(Self { question, allowed, reason, reachable })
     }
 }
 

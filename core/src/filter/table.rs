@@ -107,8 +107,7 @@ impl<'a> Table<'a> {
             role,
             protocol: options.protocol.unwrap_or(usual),
             cluster: cluster.name.clone(),
-            cluster_domain: (spec.cluster_domain.as_ref())
-                .map_or_else(|| "cluster.local".into(), |domain| domain.0.clone()),
+            cluster_domain: spec.domain().into(),
             unknown_cluster,
             audit: options.audit || set.is_some_and(|set| set.audit),
             trust_peer_metadata: trust_peer_metadata && role != Role::Passthrough,

@@ -105,6 +105,11 @@ pub(crate) struct MeshSpec {
 }
 
 impl MeshSpec {
+    /// The clusters' DNS domain.
+    pub(crate) fn domain(&self) -> &str {
+        self.cluster_domain.as_ref().map_or("cluster.local", |domain| &domain.0)
+    }
+
     /// The API version of the ServiceExports that exportgate writes.
     pub(crate) fn export_api_version(&self) -> &str {
         let written = self.service_export_api_version.as_ref();

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::marker::Metadata;
 use crate::labels::Labels;
 use crate::object::Head;
-use crate::rule::Subject;
+use crate::rule::{Network, Subject};
 use crate::syntax::{self, Fault, Node};
 
 #[derive(Debug)]
@@ -15,13 +15,24 @@ pub(crate) struct ClusterNode {
     pub head: Head,
     pub labels: Labels,
     pub addresses: Vec<IpAddr>,
+    /// The ranges from which its pods get their addresses.
+    pub pod_ranges: Vec<Network>,
 }
 
 #[derive(Deserialize)]
 struct Manifest {
     metadata: Metadata,
     #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
     status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Spec {
+    #[serde(rename = "podCIDRs")]
+    pod_cidrs: Vec<Network>,
 }
 
 #[derive(Default, Deserialize)]
@@ -38,12 +49,12 @@ struct NodeAddress {
 
 impl ClusterNode {
     pub(crate) fn read(head: Head, node: &Node<'_>) -> Result<Self, Vec<Fault>> {
-        let Manifest { metadata, status } = syntax::read(node)?;
+        let Manifest { metadata, spec, status } = syntax::read(node)?;
         let addresses = (status.addresses.iter())
             .filter(|entry| matches!(entry.r#type.as_str(), "InternalIP" | "ExternalIP"))
             .filter_map(|entry| Some(entry.address.parse::<IpAddr>().ok()?.to_canonical()))
             .collect();
-        Ok(Self { head, labels: metadata.labels, addresses })
+        Ok(Self { head, labels: metadata.labels, addresses, pod_ranges: spec.pod_cidrs })
     }
 
     pub(crate) fn subject(&self) -> Subject<'_> {

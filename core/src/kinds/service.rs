@@ -1,6 +1,7 @@
 //! Service: the thing that is decided about.
 
 use std::borrow::Cow;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,8 @@ pub(crate) struct Service {
     pub r#type: ServiceType,
     pub exposure: Option<Box<Exposure>>,
     pub is_headless: bool,
+    /// Its cluster IPs, where the manifest has them.
+    pub addresses: Box<[IpAddr]>,
     pub ports: Arc<[ServicePort]>,
     /// For each of `ports`, the pods' port behind it.
     pub target_ports: Box<[Port]>,
@@ -82,6 +85,7 @@ impl Service {
             is_derived: IMPORT_LABELS.iter().any(|key| labels.get(key).is_some())
                 || owner_references.iter().any(|owner| owner.kind == "ServiceImport"),
             is_headless: spec.cluster_ip.iter().chain(&spec.cluster_ips).any(|ip| ip == "None"),
+            addresses: spec.addresses(),
             properties: spec.properties(),
             r#type: spec.r#type,
             exposure: Exposure::read(spec.r#type, annotations, node)?,
@@ -114,6 +118,7 @@ impl Service {
             r#type: ServiceType::ClusterIP,
             exposure: None,
             is_headless: false,
+            addresses: Box::default(),
             ports: Arc::default(),
             target_ports: Box::default(),
             selector: Labels::default(),
@@ -202,6 +207,11 @@ struct ClientIpConfig {
 }
 
 impl Spec {
+    fn addresses(&self) -> Box<[IpAddr]> {
+        let first = self.cluster_ip.iter().filter(|first| !self.cluster_ips.contains(first));
+        first.chain(&self.cluster_ips).filter_map(|address| address.parse().ok()).collect()
+    }
+
     fn properties(&self) -> Properties {
         let timeout = self.session_affinity_config.client_ip.timeout_seconds;
         let timeout = timeout.map(|seconds| seconds.to_string()).unwrap_or_default();

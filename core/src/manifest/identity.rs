@@ -9,7 +9,7 @@ use crate::object::{Head, Kind, ObjectId};
 use crate::source::Place;
 use crate::syntax::{self, Fault, Node};
 
-pub(super) fn read(
+pub(crate) fn read(
     node: &Node<'_>,
     kind: Kind,
     group: &'static str,
@@ -27,7 +27,8 @@ pub(super) fn read(
         let text = node.get(&["metadata", key]).map(String::deserialize).transpose();
         match text.map_err(invalid)?.filter(|text| !text.is_empty()) {
             Some(text) if text.contains("{{") => {
-                Err(Box::new(Finding::unreadable(file, &syntax::unrendered_template().at(span))))
+                let finding = Finding::unreadable(file, &syntax::unrendered_template().at(span));
+                Err(Box::new(Finding { kind: Some(kind.to_string().into()), ..finding }))
             }
             // A namespace's name may end up in a list that Istio reads, where `*` means everyone.
             Some(text) if key == "namespace" || kind == Kind::Namespace => {

@@ -8,6 +8,7 @@ mod strict;
 use std::sync::{Arc, LazyLock};
 
 pub(crate) use document::{Document, Documents};
+pub(crate) use identity::read as read_identity;
 pub(crate) use recognize::{GROUP, SERVICE_EXPORT_GROUPS, VERSION, known_kind};
 pub(crate) use strict::{MAX_ENTRIES, read_spec};
 
@@ -15,6 +16,7 @@ use crate::finding::{Code, Finding};
 use crate::istio::{MeshConfigSource, Networking};
 use crate::kinds::{ClusterNode, Guardrail, Mesh, Namespace, Policy, Service, ServiceExport};
 use crate::name::Name;
+use crate::network;
 use crate::object::{Head, Invalid, Kind, Object};
 use crate::source::{Place, Source};
 use crate::syntax::{self, Fault, Node, Sink, Value};
@@ -31,6 +33,8 @@ pub(crate) enum Found<'n, 'a> {
     Manifest(Manifest<'n, 'a>),
     /// Text that cannot be parsed, or a manifest that is too broken to have an identity.
     Fault(Box<Finding>),
+    /// A document that no export decision reads.
+    Other(TypeMeta<'n>, &'n Node<'a>),
 }
 
 /// Shows `visit` each manifest of `source` that is of a kind that we read, lists unpacked.
@@ -56,6 +60,7 @@ pub(crate) fn read_json(
         read = match found {
             Found::Manifest(manifest) => Ok(manifest.to_object()),
             Found::Fault(finding) => Err(finding),
+            Found::Other(..) => Ok(None),
         };
     };
     let default_namespace = namespace.unwrap_or(&DEFAULT);
@@ -99,7 +104,7 @@ impl<'a, F: FnMut(Found<'_, 'a>)> Scanner<'_, F> {
                 .list(node, TypeMeta { kind: Some(item_kind).filter(|k| !k.is_empty()), ..meta });
         }
         let found = match recognize::recognize(meta, node) {
-            Recognized::Other => return,
+            Recognized::Other => Found::Other(meta, node),
             Recognized::Mistaken(fault) => {
                 let place = Place::new(self.file, node.span);
                 let finding = Finding::new(Code::InvalidObject, place, fault.to_string());
@@ -180,6 +185,13 @@ impl Manifest<'_, '_> {
             }
             Kind::ServiceEntry | Kind::VirtualService | Kind::DestinationRule => {
                 Networking::read(head, node).map(Arc::new).map(Object::Networking)
+            }
+            Kind::Pod => network::Pod::read(head, node).map(Arc::new).map(Object::Pod),
+            Kind::NetworkPolicy
+            | Kind::AdminNetworkPolicy
+            | Kind::BaselineAdminNetworkPolicy
+            | Kind::ClusterNetworkPolicy => {
+                network::Policy::read(head, node).map(Arc::new).map(Object::NetworkPolicy)
             }
             Kind::ConfigMap | Kind::IstioOperator => {
                 Ok(Object::MeshConfig(Arc::new(MeshConfigSource::read(head, node))))

@@ -49,6 +49,12 @@ impl TryFrom<String> for Network {
     }
 }
 
+impl From<Network> for IpNet {
+    fn from(network: Network) -> Self {
+        network.0
+    }
+}
+
 impl From<Network> for String {
     fn from(network: Network) -> Self {
         network.0.to_string()

@@ -21,4 +21,6 @@ pub use mode::Mode;
 pub use port::Port;
 pub(crate) use port::{Ports, Protocol, ServicePort, TargetPort};
 pub(crate) use scope::Scope;
-pub(crate) use selector::{LabelSelector, Match, Operator, Requirement, Selector, Subject};
+pub(crate) use selector::{
+    KubeSelector, LabelSelector, Match, Operator, Requirement, Selector, Subject,
+};

@@ -177,6 +177,63 @@ impl From<LabelSelector> for Selector {
     }
 }
 
+/// Kubernetes's own selector, read as strictly as ours.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "KubeSelectorSpec", into = "KubeSelectorSpec")]
+pub(crate) struct KubeSelector(Selector);
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+struct KubeSelectorSpec {
+    #[serde(skip_serializing)]
+    match_labels: BTreeMap<String, String>,
+    match_expressions: Vec<Requirement>,
+}
+
+impl KubeSelector {
+    pub(crate) fn equal(key: &str, value: &str) -> Self {
+        let match_labels = BTreeMap::from([(key.to_owned(), value.to_owned())]);
+        Self(LabelSelector { match_labels, match_expressions: Vec::new() }.into())
+    }
+
+    /// False if a requirement of each is plainly at odds with the other.
+    pub(crate) fn may_overlap(&self, other: &Self) -> bool {
+        let excludes = |a: &Requirement, b: &Requirement| match a.operator {
+            _ if a.key != b.key => false,
+            Operator::In => a.values.iter().all(|value| !b.accepts(Some(value))),
+            Operator::DoesNotExist => !b.accepts(None),
+            Operator::NotIn | Operator::Exists => false,
+        };
+        let at_odds = |a| other.requirements.iter().any(|b| excludes(a, b) || excludes(b, a));
+        !self.requirements.iter().any(at_odds)
+    }
+}
+
+impl std::ops::Deref for KubeSelector {
+    type Target = Selector;
+
+    fn deref(&self) -> &Selector {
+        &self.0
+    }
+}
+
+impl TryFrom<KubeSelectorSpec> for KubeSelector {
+    type Error = String;
+
+    fn try_from(spec: KubeSelectorSpec) -> Result<Self, String> {
+        let KubeSelectorSpec { match_labels, match_expressions } = spec;
+        let selector = Selector::from(LabelSelector { match_labels, match_expressions });
+        selector.requirements.iter().try_for_each(Requirement::check_form)?;
+        Ok(Self(selector))
+    }
+}
+
+impl From<KubeSelector> for KubeSelectorSpec {
+    fn from(KubeSelector(selector): KubeSelector) -> Self {
+        Self { match_labels: BTreeMap::new(), match_expressions: selector.requirements }
+    }
+}
+
 /// A requirement on one label.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -200,23 +257,30 @@ pub(crate) enum Operator {
 
 impl Requirement {
     fn matches(&self, subject: Subject<'_>) -> Match {
-        Match::of(subject.label_is(&self.key, |value| {
-            let listed = || value.is_some_and(|value| self.values.iter().any(|each| each == value));
-            match self.operator {
-                Operator::In => listed(),
-                Operator::NotIn => !listed(),
-                Operator::Exists => value.is_some(),
-                Operator::DoesNotExist => value.is_none(),
-            }
-        }))
+        Match::of(subject.label_is(&self.key, |value| self.accepts(value)))
+    }
+
+    fn accepts(&self, value: Option<&str>) -> bool {
+        let listed = || value.is_some_and(|value| self.values.iter().any(|each| each == value));
+        match self.operator {
+            Operator::In => listed(),
+            Operator::NotIn => !listed(),
+            Operator::Exists => value.is_some(),
+            Operator::DoesNotExist => value.is_none(),
+        }
     }
 
     fn check(&self) -> Result<(), String> {
-        let Self { key, operator, values } = self;
+        let key = &self.key;
         if key == labels::GLOBAL {
             let advice = "exportgate writes that label itself, so select by another";
             return Err(format!("a selector cannot use the label `{key}`; {advice}"));
         }
+        self.check_form()
+    }
+
+    fn check_form(&self) -> Result<(), String> {
+        let Self { key, operator, values } = self;
         if !is_label_key(key) {
             return Err(format!("{} is not a label key", quoted(key)));
         }

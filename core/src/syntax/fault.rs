@@ -41,6 +41,11 @@ impl Fault {
         self.under(Step::Key(key.to_owned()))
     }
 
+    /// Says that the fault lies within an entry of a list.
+    pub(crate) fn in_entry(self, index: usize) -> Self {
+        self.under(Step::Index(index))
+    }
+
     pub(super) fn under(mut self, step: Step) -> Self {
         self.path.insert(0, step);
         self
@@ -108,6 +113,7 @@ impl de::Error for Fault {
         let expected = expected.to_string();
         let expected = match expected.as_str() {
             "u16" => "a whole number up to 65535",
+            "a nonzero u16" => "a whole number from 1 to 65535",
             "u32" | "i32" | "i64" => "a whole number",
             other => other,
         };

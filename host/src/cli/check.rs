@@ -9,7 +9,7 @@ use exportgate_core::{Code, Finding, Severity};
 use serde::Serialize;
 
 use super::Answer;
-use crate::input::InputArgs;
+use crate::input::{InputArgs, NetworkNeed};
 use crate::output::style::{BAD, DOUBT, GOOD, paint};
 use crate::output::{Console, Diagnostics, annotations, counted};
 
@@ -68,7 +68,7 @@ struct Report<'a> {
 
 impl Check {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
-        let mut findings = self.input.fleet(console)?.check();
+        let mut findings = self.input.fleet_with(NetworkNeed::Policies, console)?.check();
         findings.retain(|finding| !self.ignore.contains(&finding.code));
         match self.output {
             Format::Text => console.text(|out| write(out, &findings, &console.diagnostics)),

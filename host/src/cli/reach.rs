@@ -4,35 +4,62 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use anyhow::{Context, Result};
-use clap::Args;
-use exportgate_core::{Caller, Port, ServiceName};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgGroup, Args};
+use exportgate_core::{Caller, HostName, PodName, PodReach, Port, ServiceName, Transport};
 
 use super::Answer;
-use crate::input::InputArgs;
-use crate::output::style::{BAD, GOOD, PLACE, PLAIN, paint};
-use crate::output::{Cell, Console, Format, Table};
+use crate::input::{InputArgs, NetworkNeed};
+use crate::output::{Console, Format, verdict};
 
 /// Ask whether one call may go through, and why
 #[derive(Debug, Args)]
 #[command(after_help = "\
 What you leave out is unknown, and meets no condition. The exit status is 1 for a refusal.
 
+With --from-pod, the input must have the Pods, and network policy is part of the answer.
+
 Examples:
   exportgate reach --from web --to shop/cart -f gitops/
   exportgate reach --from web/frontend@west --to shop/cart@east --port https -f gitops/
-  exportgate reach --from ops --to shop/cart --from-address 203.0.113.9 -f gitops/")]
+  exportgate reach --from ops --to shop/cart --from-address 203.0.113.9 -f gitops/
+  exportgate reach --from-pod web/front-0 --to shop/cart -f dump.yaml
+  exportgate reach --from-pod web/front-0 --to-host api.example.com --port 443 -f dump.yaml")]
+#[command(group = ArgGroup::new("caller").args(["from", "from_pod"]).required(true))]
+#[command(group = ArgGroup::new("destination")
+    .args(["to", "to_pod", "to_address", "to_host"]).required(true).multiple(true))]
 pub(super) struct Reach {
     /// The caller; with several clusters and none given, its cluster is unknown
-    #[arg(long, value_name = "NAMESPACE[/ACCOUNT][@CLUSTER]")]
-    from: Caller,
+    #[arg(long, value_name = "NAMESPACE[/ACCOUNT][@CLUSTER]", requires = "to")]
+    from: Option<Caller>,
+
+    /// The calling pod, with its own account, labels and addresses
+    #[arg(long, value_name = "NAMESPACE/POD[@CLUSTER]")]
+    #[arg(conflicts_with_all = ["from_address", "from_labels", "to_labels"])]
+    from_pod: Option<PodName>,
 
     /// The Service; without a cluster, any copy of it
     #[arg(long, value_name = "NAMESPACE/NAME[@CLUSTER]")]
-    to: ServiceName,
+    to: Option<ServiceName>,
 
-    /// The Service port, by number or by name
+    /// A pod that --from-pod calls directly
+    #[arg(long, value_name = "NAMESPACE/POD[@CLUSTER]")]
+    #[arg(conflicts_with_all = ["from", "to", "to_address", "to_host"])]
+    to_pod: Option<PodName>,
+
+    /// A host that --from-pod calls; --to-address says what it resolves to
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["from", "to"])]
+    to_host: Option<HostName>,
+
+    /// The Service's port, or else the destination's, by number or by name
     #[arg(long)]
     port: Option<Port>,
+
+    /// The protocol of a call from a pod [default: the port's, or TCP]
+    #[arg(long, conflicts_with = "from", ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(["TCP", "UDP", "SCTP"])
+        .try_map(|name| name.parse::<Transport>()))]
+    protocol: Option<Transport>,
 
     /// The source address
     #[arg(long, value_name = "IP")]
@@ -68,24 +95,21 @@ fn labels(text: &str) -> Result<BTreeMap<String, String>> {
 
 impl Reach {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
-        let mut call = exportgate_core::Reach::new(self.from, self.to);
-        call.port = self.port;
-        (call.from_address, call.to_address) = (self.from_address, self.to_address);
-        (call.from_labels, call.to_labels) = (self.from_labels, self.to_labels);
-        let verdict = self.input.fleet(console)?.reach(&call)?;
-        console.answer(self.output, &verdict, |out| {
-            let word = if verdict.allowed {
-                paint(GOOD, "allowed")
-            } else {
-                format!("{} ({})", paint(BAD, "denied"), verdict.reason)
-            };
-            writeln!(out, "{word}: {}", verdict.message)?;
-            let mut table = Table::default();
-            for rule in &verdict.because {
-                table.row([Cell::new(PLAIN, &rule.message), Cell::new(PLACE, &rule.place)]);
-            }
-            table.write(out, 2)
-        })?;
+        let verdict = if let Some(pod) = self.from_pod {
+            let mut call = PodReach::new(pod);
+            (call.to, call.to_pod) = (self.to, self.to_pod);
+            (call.to_address, call.to_host) = (self.to_address, self.to_host);
+            (call.port, call.protocol) = (self.port, self.protocol);
+            self.input.fleet_with(NetworkNeed::PoliciesAndPods, console)?.reach_from_pod(&call)?
+        } else {
+            let (from, to) = self.from.zip(self.to).context("`--from` needs `--to`")?;
+            let mut call = exportgate_core::Reach::new(from, to);
+            call.port = self.port;
+            (call.from_address, call.to_address) = (self.from_address, self.to_address);
+            (call.from_labels, call.to_labels) = (self.from_labels, self.to_labels);
+            self.input.fleet(console)?.reach(&call)?
+        };
+        console.answer(self.output, &verdict, |out| verdict::write(out, &verdict))?;
         Ok(verdict.allowed.into())
     }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Answer, EngineChoice};
 use crate::engine::Engine;
-use crate::input::{ContextArgs, Contexts, Location, ReadingArgs};
+use crate::input::{ContextArgs, Contexts, Location, NetworkNeed, ReadingArgs};
 use crate::output::style::{BAD, GOOD, PLACE, PLAIN, paint};
 use crate::output::{Cell, Console, Diagnostics, Format, Table};
 
@@ -97,6 +97,9 @@ impl Test {
             test.files().iter().map(|file| Location::within(folder, file)).collect();
         let mut manifests = self.reading.read(&locations, console)?;
         manifests.push(source.clone());
+        if test.needs_pods() {
+            manifests.need(NetworkNeed::PoliciesAndPods);
+        }
         contexts.lay_under(&mut manifests, console)?;
         let report = match engine {
             None => manifests.into_fleet(console).map(|fleet| test.run(&fleet)),

@@ -118,6 +118,8 @@ impl Contexts {
             }
             sources.push(Source::new(&format!("context {context}"), "").live_in(&cluster));
             sources.extend_from_slice(&snapshot.sources);
+            let network = runtime.block_on(snapshot.network(manifests.network));
+            sources.extend_from_slice(network.with_context(|| unreadable(context))?);
             let configs =
                 runtime.block_on(snapshot.mesh_configs(settings.mesh_config_place(&cluster)));
             sources.extend_from_slice(configs.with_context(|| unreadable(context))?);

@@ -16,6 +16,7 @@ pub(crate) use contexts::{ContextArgs, Contexts};
 pub(crate) use files::{Files, Location, STDIN};
 
 use crate::engine::{Engine, Instance};
+pub(crate) use crate::live::NetworkNeed;
 use crate::output::Console;
 
 /// The flags that say what to read.
@@ -62,15 +63,24 @@ pub(crate) struct ReadingArgs {
 
 impl InputArgs {
     pub(crate) fn read(&self, console: &mut Console) -> Result<Manifests> {
+        self.read_with(NetworkNeed::Nothing, console)
+    }
+
+    pub(crate) fn read_with(&self, need: NetworkNeed, console: &mut Console) -> Result<Manifests> {
         let locations: Vec<_> =
             self.files.iter().map(|path| Location::from_argument(path)).collect();
         let mut manifests = self.reading.read(&locations, console)?;
+        manifests.need(need);
         self.live.read(console)?.lay_under(&mut manifests, console)?;
         Ok(manifests)
     }
 
     pub(crate) fn fleet(&self, console: &mut Console) -> Result<Fleet> {
         self.read(console)?.into_fleet(console)
+    }
+
+    pub(crate) fn fleet_with(&self, need: NetworkNeed, console: &mut Console) -> Result<Fleet> {
+        self.read_with(need, console)?.into_fleet(console)
     }
 }
 
@@ -88,7 +98,11 @@ impl ReadingArgs {
     }
 
     pub(crate) fn read(&self, locations: &[Location], console: &mut Console) -> Result<Manifests> {
-        let mut manifests = Manifests { files: self.files(), options: self.options() };
+        let mut manifests = Manifests {
+            files: self.files(),
+            options: self.options(),
+            network: NetworkNeed::Nothing,
+        };
         manifests.add(locations, console)?;
         Ok(manifests)
     }
@@ -99,6 +113,7 @@ impl ReadingArgs {
 pub(crate) struct Manifests {
     files: Files,
     options: Options,
+    network: NetworkNeed,
 }
 
 impl Manifests {
@@ -114,6 +129,12 @@ impl Manifests {
         }
         console.remember(&self.files.sources);
         Ok(())
+    }
+
+    /// Says whether Pods are read, and what live clusters are asked for.
+    pub(crate) fn need(&mut self, need: NetworkNeed) {
+        self.network = need;
+        self.options.pods = need == NetworkNeed::PoliciesAndPods;
     }
 
     /// Adds a source that overrides all others.

@@ -4,6 +4,7 @@
 //! which lists, watches, and starts over whenever the API server tells it to.
 
 mod client;
+mod network;
 mod resource;
 mod snapshot;
 mod state;
@@ -18,6 +19,7 @@ use kube::api::{Api, DynamicObject};
 use tokio::sync::broadcast;
 
 pub(crate) use client::{connect, connect_to, read_kubeconfig};
+pub(crate) use network::NetworkNeed;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use state::State;
 

@@ -45,7 +45,7 @@ impl Resource {
         Self { group: OUR_GROUP, kind, plural, version: Some("v1alpha1") }
     }
 
-    const fn core(kind: &'static str, plural: &'static str) -> Self {
+    pub(super) const fn core(kind: &'static str, plural: &'static str) -> Self {
         Self { group: "", kind, plural, version: Some("v1") }
     }
 
@@ -53,7 +53,11 @@ impl Resource {
         Self::theirs(group, "ServiceExport", "serviceexports")
     }
 
-    const fn theirs(group: &'static str, kind: &'static str, plural: &'static str) -> Self {
+    pub(super) const fn theirs(
+        group: &'static str,
+        kind: &'static str,
+        plural: &'static str,
+    ) -> Self {
         Self { group, kind, plural, version: None }
     }
 

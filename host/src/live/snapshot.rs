@@ -10,6 +10,7 @@ use kube::Client;
 use kube::api::{Api, ApiResource, DynamicObject, ListParams, TypeMeta};
 use serde_json::Value;
 
+use super::network::{NetworkNeed, PODS, shed_pod};
 use super::resource::{CLUSTER_WIDE, CONFIG_MAPS, ISTIO_OPERATORS, MESHES, ONLY_LISTED, Resource};
 use super::state::Place;
 
@@ -28,6 +29,7 @@ pub(crate) struct Snapshot {
     /// The resources whose CRDs the cluster lacks.
     pub missing: Vec<String>,
     mesh_configs: BTreeMap<Place, Vec<Source>>,
+    network: BTreeMap<NetworkNeed, Vec<Source>>,
 }
 
 enum Listing {
@@ -38,8 +40,8 @@ enum Listing {
 
 impl Snapshot {
     pub(crate) async fn take(cluster: String, client: Client) -> Result<Self> {
-        let (sources, missing, mesh_configs) = Default::default();
-        let mut snapshot = Self { cluster, client, sources, missing, mesh_configs };
+        let (sources, missing, mesh_configs, network) = Default::default();
+        let mut snapshot = Self { cluster, client, sources, missing, mesh_configs, network };
         snapshot.sources =
             snapshot.list_all(&[&CLUSTER_WIDE[..], &ONLY_LISTED].concat(), None).await?;
         Ok(snapshot)
@@ -61,6 +63,15 @@ impl Snapshot {
             self.mesh_configs.insert(place.clone(), sources);
         }
         Ok(self.mesh_configs.get(&place).map_or(&[], Vec::as_slice))
+    }
+
+    /// The network policies, and the Pods, as far as they are needed.
+    pub(crate) async fn network(&mut self, need: NetworkNeed) -> Result<&[Source]> {
+        if !self.network.contains_key(&need) {
+            let sources = self.list_all(&need.resources(), None).await?;
+            self.network.insert(need, sources);
+        }
+        Ok(self.network.get(&need).map_or(&[], Vec::as_slice))
     }
 
     /// Names every missing permission at once, so that one visit to an admin is enough.
@@ -137,6 +148,9 @@ impl Snapshot {
         let ApiResource { api_version, kind, .. } = served.clone();
         object.types = Some(TypeMeta { api_version, kind });
         shed_bulk(&mut object);
+        if resource == PODS {
+            shed_pod(&mut object);
+        }
         let path = object.metadata.namespace.iter().chain(&object.metadata.name);
         let name =
             path.fold(format!("{}:{resource}", self.cluster), |name, part| name + "/" + part);

@@ -7,6 +7,7 @@ pub(crate) mod explanation;
 mod progress;
 pub(crate) mod style;
 mod table;
+pub(crate) mod verdict;
 
 use std::io::{self, BufWriter, Write};
 

@@ -1,0 +1,139 @@
+//! What a cluster's objects say about who is at an address, and which policies govern a pod.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::Pod;
+use super::judge::Applied;
+use super::party::{Party, PodFacts, whereabouts};
+use super::policy::{Policy, Rule};
+use crate::cluster::Cluster;
+use crate::kinds::{ClusterNode, Service};
+use crate::rule::{IpFamily, Match};
+
+/// A cluster, as network policy sees it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Atlas<'c>(pub &'c Cluster);
+
+impl<'c> Atlas<'c> {
+    /// The policies that select `subject`, or may, with their rules for one direction.
+    pub(super) fn applied<P>(
+        self,
+        subject: &Party,
+        direction: fn(&Policy) -> Option<&[Rule<P>]>,
+    ) -> Vec<Applied<'c, P, &'c Policy>> {
+        let apply = |policy: &'c Policy| {
+            let (rules, selects) = (direction(policy)?, policy.subject.matches(subject));
+            (selects != Match::No).then_some(Applied { policy, rank: policy.rank, selects, rules })
+        };
+        self.0.network.policies.iter().filter_map(|policy| apply(policy)).collect()
+    }
+
+    /// What one of the cluster's own pods is to its policies.
+    pub(super) fn party(self, pod: &Pod) -> Party {
+        if pod.is_on_host_network {
+            return Party::Node(self.nodes_under(pod).map(|node| node.labels.clone()).collect());
+        }
+        Party::Pod(PodFacts {
+            labels: Some(pod.labels.clone()),
+            ports: Some(pod.ports.clone()),
+            ..self.some_pod_in(pod.head.namespace())
+        })
+    }
+
+    /// A pod of which only the namespace is known.
+    pub(super) fn some_pod_in(self, namespace: &str) -> PodFacts {
+        let object = self.0.space(namespace).namespace.as_ref();
+        let namespace_labels = object.map(|object| object.labels.clone());
+        PodFacts { namespace: Some(namespace.into()), namespace_labels, ..PodFacts::default() }
+    }
+
+    /// What an address is that none of the pods has.
+    pub(super) fn party_at(self, address: IpAddr) -> Party {
+        let nodes = self.0.nodes.values().filter(|node| node.addresses.contains(&address));
+        let labels: Vec<_> = nodes.map(|node| node.labels.clone()).collect();
+        if !labels.is_empty() {
+            Party::Node(labels)
+        } else if self.pod_ranges().any(|range| range.contains(&address)) {
+            Party::Pod(PodFacts::default())
+        } else {
+            self.elsewhere()
+        }
+    }
+
+    /// What an address is that no pod, Node or range of the input has.
+    pub(super) fn elsewhere(self) -> Party {
+        if self.0.nodes.is_empty() { Party::NoPod } else { Party::Outside }
+    }
+
+    /// The Node that a pod runs on, by its name or else by a shared address.
+    fn nodes_under(self, pod: &Pod) -> impl Iterator<Item = &'c ClusterNode> {
+        let named = pod.node.as_ref().and_then(|name| self.0.nodes.get(name));
+        let shares = |node: &&_| ClusterNode::has_any(node, &pod.addresses);
+        let others = self.0.nodes.values().map(|node| &**node);
+        let by_address = named.is_none().then(|| others.filter(shares));
+        named.map(|node| &**node).into_iter().chain(by_address.into_iter().flatten())
+    }
+
+    /// The pods that are running, or may be, with `address`.
+    pub(super) fn pods_at(self, address: IpAddr) -> impl Iterator<Item = &'c Pod> {
+        self.live_pods().filter(move |pod| pod.addresses.contains(&address))
+    }
+
+    pub(super) fn live_pods(self) -> impl Iterator<Item = &'c Pod> {
+        self.0.network.pods().filter(|pod| !pod.has_ended)
+    }
+
+    pub(super) fn services(self) -> impl Iterator<Item = &'c Service> {
+        self.0.spaces.values().flat_map(|space| space.services.values()).map(|service| &**service)
+    }
+
+    /// The pods behind a Service, whether they are ready or not.
+    pub(super) fn endpoints(self, service: &'c Service) -> impl Iterator<Item = &'c Pod> {
+        self.0.network.pods_in(service.head.namespace()).filter(|pod| {
+            service.selects_pods()
+                && !pod.has_ended
+                && service.selector.iter().all(|(key, value)| pod.labels.get(key) == Some(value))
+        })
+    }
+
+    /// The ranges that the ExportMesh gives the cluster, which it does only on a flat network.
+    pub(super) fn flat_ranges(self) -> impl Iterator<Item = IpNet> {
+        let declared = self.0.rules().declared(&self.0.name);
+        declared.into_iter().flat_map(|cluster| &cluster.networks).map(|range| (*range).into())
+    }
+
+    /// Ranges in which every address is a pod's.
+    pub(super) fn pod_ranges(self) -> impl Iterator<Item = IpNet> {
+        let of_nodes = self.0.nodes.values().flat_map(|node| &node.pod_ranges);
+        self.flat_ranges().chain(of_nodes.map(|range| (*range).into()))
+    }
+
+    /// The ranges in which a pod's address of one family lies.
+    pub(super) fn locate(self, pod: &Pod, family: IpFamily) -> Vec<IpNet> {
+        match pod.address(family) {
+            None if !pod.is_on_host_network => self.anywhere(family),
+            address => whereabouts(address, family),
+        }
+    }
+
+    /// The ranges in which the address of any pod lies.
+    pub(super) fn anywhere(self, family: IpFamily) -> Vec<IpNet> {
+        let ranges: Vec<_> =
+            self.flat_ranges().filter(|it| IpFamily::of(it.addr()) == family).collect();
+        if ranges.is_empty() { whereabouts(None, family) } else { ranges }
+    }
+}
+
+impl ClusterNode {
+    fn has_any(&self, addresses: &[IpAddr]) -> bool {
+        addresses.iter().any(|address| self.addresses.contains(address))
+    }
+}
+
+impl Pod {
+    pub(super) fn address(&self, family: IpFamily) -> Option<IpAddr> {
+        self.addresses.iter().copied().find(|address| IpFamily::of(*address) == family)
+    }
+}

@@ -1,0 +1,225 @@
+//! Finds the two ends of a call in the fleet.
+
+use std::net::IpAddr;
+
+use super::route::{End, Resident, Route, families};
+use super::service::ServiceCall;
+use super::summary::{Attempt, sum_up};
+use super::{HostName, PodReach};
+use crate::finding::Code;
+use crate::network::atlas::Atlas;
+use crate::network::party::Party;
+use crate::network::{Transport, concerns_network};
+use crate::text::{listed, nearest, quoted};
+use crate::{Error, Fleet, PodName, Port, ReachReason, ServiceName, Verdict};
+
+impl Fleet {
+    /// Judges one call from a pod, network policy included. The input must have been read with
+    /// [`Options::pods`](crate::Options::pods).
+    ///
+    /// It is an error if a Pod, a Node or a network policy is invalid, in any cluster.
+    pub fn reach_from_pod(&self, call: &PodReach) -> Result<Verdict, Error> {
+        let from = self.resident(&call.from_pod, None)?;
+        let address = call.to_address.map(|address| address.to_canonical());
+        match (&call.to, &call.to_pod, address, &call.to_host) {
+            (Some(service), None, None, None) => self.to_service(call, from, service),
+            (None, Some(pod), None, None) => {
+                let to = self.resident(pod, Some(from.atlas))?;
+                directly(call, from, &End::Pod(to), &to.pod.addresses)
+            }
+            (None, None, _, Some(host)) if is_service_name(host, from.atlas) => {
+                Err(Error::new(format!("`{host}` is the name of a Service"))
+                    .with_help("ask about the Service itself, as `NAMESPACE/NAME`"))
+            }
+            (None, None, Some(address), _) => self.to_address(call, from, address),
+            (None, None, None, Some(_)) => {
+                directly(call, from, &End::Other(Party::Outside, None), &[])
+            }
+            _ => Err(Error::new("a call from a pod needs exactly one destination").with_help(
+                "give a Service, a pod, an address, or a host with or without its address",
+            )),
+        }
+    }
+
+    /// The clusters, provided that nothing is invalid that network policy depends on.
+    fn atlases(&self, only: Option<&str>) -> Result<Vec<Atlas<'_>>, Error> {
+        let clusters = self.valid_clusters(only)?;
+        if clusters.iter().any(|cluster| !cluster.options.pods) {
+            return Err(Error::new("the input was read without its Pods")
+                .with_help("set the option `pods`"));
+        }
+        let notes =
+            self.notes.iter().filter(|it| concerns_network(it) && it.code != Code::DuplicateObject);
+        let mut faults: Vec<_> = notes.cloned().collect();
+        for cluster in self.clusters.values() {
+            faults.extend(cluster.invalid().flat_map(|object| cluster.findings_of(object)));
+        }
+        if !faults.is_empty() {
+            return Err(Error::from_findings(faults));
+        }
+        Ok(clusters.into_iter().map(Atlas).collect())
+    }
+
+    /// The one pod of that name or, of several, the one in the cluster `home`.
+    fn resident<'f>(
+        &'f self,
+        name: &PodName,
+        home: Option<Atlas<'_>>,
+    ) -> Result<Resident<'f>, Error> {
+        let atlases = self.atlases(name.cluster.as_deref())?;
+        let find = |&atlas: &Atlas<'f>| {
+            Some(Resident { atlas, pod: atlas.0.network.pod(&name.namespace, &name.name)? })
+        };
+        let copies: Vec<_> = atlases.iter().filter_map(find).collect();
+        let at_home =
+            copies.iter().find(|it| home.is_some_and(|home| home.0.name == it.atlas.0.name));
+        let shown = quoted(&name.to_string());
+        match (at_home, copies.as_slice()) {
+            (Some(found), _) | (None, [found]) if found.pod.has_ended => {
+                Err(Error::new(format!("the Pod {shown} has ended")))
+            }
+            (Some(found), _) | (None, [found]) => Ok(*found),
+            (None, []) => Err(no_such_pod(name, &atlases)),
+            (None, _) => {
+                let clusters = listed(copies.iter().map(|copy| &copy.atlas.0.name));
+                Err(Error::new(format!("there is a Pod {shown} in each of {clusters}"))
+                    .with_help("name one, as `NAMESPACE/POD@CLUSTER`"))
+            }
+        }
+    }
+
+    fn to_service(
+        &self,
+        call: &PodReach,
+        from: Resident<'_>,
+        name: &ServiceName,
+    ) -> Result<Verdict, Error> {
+        let verdicts =
+            self.atlases(name.cluster.as_deref())?.into_iter().rev().filter_map(|atlas| {
+                let service = atlas.0.space(&name.namespace).services.get(&*name.name)?;
+                Some(ServiceCall { call, from, atlas, service }.judge())
+            });
+        let is_local = |verdict: &Verdict| verdict.cluster.as_ref() == Some(&from.atlas.0.name);
+        let best = verdicts.max_by_key(|verdict| (verdict.reason, is_local(verdict)));
+        Ok(best.unwrap_or_else(|| self.no_service(name)))
+    }
+
+    /// An address means something in the caller's own cluster, and in others on a flat network.
+    fn to_address(
+        &self,
+        call: &PodReach,
+        from: Resident<'_>,
+        address: IpAddr,
+    ) -> Result<Verdict, Error> {
+        let home = from.atlas;
+        if let Some(service) = home.services().find(|service| service.addresses.contains(&address))
+        {
+            return Ok(ServiceCall { call, from, atlas: home, service }.judge());
+        }
+        let is_pod_range =
+            |atlas: &Atlas<'_>| atlas.flat_ranges().any(|range| range.contains(&address));
+        let is_here =
+            home.pods_at(address).next().is_some() || home.party_at(address) != home.elsewhere();
+        let abroad =
+            self.clusters.values().map(Atlas).find(|atlas| !is_here && is_pod_range(atlas));
+        let atlas = abroad.unwrap_or(home);
+        let (on_node, pods): (Vec<_>, Vec<_>) =
+            atlas.pods_at(address).partition(|pod| pod.is_on_host_network);
+        let end = match (pods.as_slice(), atlas.party_at(address), on_node.first()) {
+            ([_, _, ..], ..) => {
+                let pods = listed(pods.iter().map(|pod| pod.path()));
+                return Err(Error::new(format!(
+                    "the Pods {pods} all have the address `{address}`"
+                )));
+            }
+            ([], Party::Node(_), _) if abroad.is_some() => {
+                End::Other(Party::Outside, Some(address))
+            }
+            ([], node @ Party::Node(_), _) => End::Other(node, Some(address)),
+            ([pod], ..) | ([], _, Some(pod)) => End::Pod(Resident { atlas, pod }),
+            ([], Party::Pod(_), None) => {
+                let message = format!(
+                    "`{address}` is in a pod range of `{}`, but no Pod of the input has it",
+                    atlas.0.name
+                );
+                return Ok(Verdict::new(ReachReason::NoEndpoint, &message));
+            }
+            ([], party, None) => End::Other(party, Some(address)),
+        };
+        directly(call, from, &end, &[address])
+    }
+}
+
+/// A call that passes no Service, and so no gate. `addresses` are those that it may be sent to.
+fn directly(
+    call: &PodReach,
+    from: Resident<'_>,
+    to: &End<'_>,
+    addresses: &[IpAddr],
+) -> Result<Verdict, Error> {
+    let (port, protocol) = match (&call.port, to) {
+        (Some(Port::Name(name)), End::Pod(to)) => {
+            let fits = |protocol: Transport| call.protocol.is_none_or(|asked| asked == protocol);
+            let port = to.pod.ports.iter().find(|port| *port.name == **name && fits(port.protocol));
+            let Some(port) = port else {
+                let protocol =
+                    call.protocol.map(|protocol| format!("{protocol} ")).unwrap_or_default();
+                let message = format!("{} has no {protocol}port `{name}`", quoted(&to.pod.path()));
+                return Ok(Verdict::new(ReachReason::NoPort, &message));
+            };
+            (Some(port.number), port.protocol)
+        }
+        (Some(Port::Name(name)), End::Other(..)) => {
+            return Err(Error::new(format!(
+                "only Services and pods have named ports, such as `{name}`"
+            ))
+            .with_help("give the port's number"));
+        }
+        (port, _) => {
+            (port.as_ref().and_then(|port| port.number(&[])), call.protocol.unwrap_or_default())
+        }
+    };
+    let host = call.to_host.as_ref().map(|host| host.0.as_str());
+    let attempts = families(&[&from.pod.addresses, addresses]).into_iter().map(|family| {
+        let route =
+            Route { from, to: to.clone(), host, family, protocol, port, is_through_service: false };
+        Attempt::new(&route, Vec::new(), ReachReason::Allowed)
+    });
+    let (name, cluster) = match to {
+        End::Pod(to) => (to.pod.path(), Some(to.atlas.0.name.clone())),
+        End::Other(_, address) => {
+            (host.map(str::to_owned).or(address.map(|it| it.to_string())).unwrap_or_default(), None)
+        }
+    };
+    let name = quoted(&name);
+    let verdict = sum_up(from, &name, attempts.collect()).unwrap_or_else(|| {
+        let message =
+            format!("{} and {name} have no IP family in common", quoted(&from.pod.path()));
+        Verdict::new(ReachReason::NoEndpoint, &message)
+    });
+    Ok(Verdict { cluster, ..verdict })
+}
+
+fn is_service_name(HostName(host): &HostName, atlas: Atlas<'_>) -> bool {
+    let own = format!(".svc.{}", atlas.0.rules().spec().domain());
+    [&own, ".svc.clusterset.local", ".svc"].iter().any(|suffix| host.ends_with(suffix))
+}
+
+fn no_such_pod(name: &PodName, atlases: &[Atlas<'_>]) -> Error {
+    let error = Error::new(format!("there is no Pod {}", quoted(&name.to_string())));
+    if atlases.iter().all(|atlas| atlas.0.network.pods.is_empty()) {
+        return error
+            .with_help("the input has no Pods; add the output of `kubectl get pods -A -o yaml`");
+    }
+    let neighbours = || {
+        let pods = atlases.iter().flat_map(|atlas| atlas.0.network.pods_in(&name.namespace));
+        pods.map(|pod| &**pod.head.name())
+    };
+    // A pod's name mostly ends in letters that nobody knows by heart.
+    let begun = || neighbours().find(|other| other.starts_with(&name.name));
+    match nearest(&name.name, neighbours()).or_else(begun) {
+        Some(near) => error
+            .with_help(format!("did you mean {}?", quoted(&format!("{}/{near}", name.namespace)))),
+        None => error,
+    }
+}

@@ -1,0 +1,108 @@
+//! A ruling of network policy, in words.
+
+use super::{CallStep, Stage};
+use crate::finding::Related;
+use crate::network::judge::{Ground, Hit, Ruling};
+use crate::network::party::{Flow, Party};
+use crate::network::peer::Peer;
+use crate::network::policy::Action;
+use crate::network::{Pod, Policy};
+use crate::rule::Match;
+use crate::text::{listed, quoted};
+
+/// `pod` is the one whose policies were tried, and `subject` what it is to them.
+pub(super) fn tell<P: Peer>(
+    stage: Stage,
+    ruling: &Ruling<'_, P, &Policy>,
+    pod: &Pod,
+    subject: &Party,
+    flow: &Flow<'_>,
+) -> CallStep {
+    let doubt = |hit: &Hit<'_, P, &Policy>| match hit.by.selects {
+        Match::Unknown => hit.by.policy.subject.doubt(subject),
+        _ => hit.rule.doubt(flow),
+    };
+    let spared_by = |rival: Option<&Hit<'_, P, &Policy>>| match rival {
+        Some(hit) if hit.is_certain => {
+            format!("; {} has the same priority and disagrees", cite(hit))
+        }
+        Some(hit) => format!("; {} may match, depending on {}", cite(hit), doubt(hit)),
+        None => String::new(),
+    };
+    let name = quoted(&pod.path());
+    let message = match &ruling.ground {
+        Ground::Default if pod.is_on_host_network => {
+            format!("{name} is on its Node's network, which no policy selects")
+        }
+        Ground::Default => "no policy refuses it".to_owned(),
+        Ground::OwnNode => "a NetworkPolicy does not keep out the pod's own Node".to_owned(),
+        Ground::Accepted(hit) if hit.is_certain => format!("allowed by {}", cite(hit)),
+        Ground::Accepted(hit) => format!("allowed by {}, or by a later one", cite(hit)),
+        Ground::Denied { hit, rival } if hit.is_certain => {
+            let closed = hit.rule.stranger.as_ref().map_or("", |_| ", which has an unknown peer");
+            format!("denied by {}{closed}{}", cite(hit), spared_by(rival.as_ref()))
+        }
+        Ground::Denied { hit, .. } => {
+            format!("may be denied by {}, depending on {}", cite(hit), doubt(hit))
+        }
+        Ground::Isolated { by, rival } => {
+            let policies = listed(by.iter().map(|it| it.policy.head.name()));
+            let kind = if by.len() == 1 { "NetworkPolicy" } else { "NetworkPolicies" };
+            let known = rival.as_ref().map_or("allows", |_| "is known to allow");
+            format!(
+                "{name} is isolated by {kind} {policies}, and no rule {known} it{}",
+                spared_by(rival.as_ref())
+            )
+        }
+    };
+
+    let mut step = CallStep::new(stage, ruling.allows(), &message);
+    let mut rival = None;
+    match &ruling.ground {
+        Ground::Default | Ground::OwnNode => {}
+        Ground::Accepted(hit) => step.decided_by(hit),
+        Ground::Denied { hit, rival: other } => {
+            step.decided_by(hit);
+            rival = other.as_ref();
+        }
+        Ground::Isolated { by, rival: other } => {
+            let policies = by.iter().map(|applied| applied.policy);
+            step.tier = by.first().map(|first| first.rank.tier);
+            step.policy = policies.clone().next().map(Policy::path);
+            let selects = |it: &Policy| {
+                Related::new(it.head.place(), format!("{} selects the pod", it.head.id))
+            };
+            step.because.extend(policies.map(selects));
+            rival = other.as_ref();
+        }
+    }
+    step.because.extend(rival.into_iter().chain(&ruling.passed).map(related));
+    step.because.dedup();
+    step
+}
+
+impl CallStep {
+    fn decided_by<P>(&mut self, hit: &Hit<'_, P, &Policy>) {
+        self.tier = Some(hit.by.rank.tier);
+        self.policy = Some(hit.by.policy.path());
+        self.rule = Some(hit.rule.name.to_string());
+        self.because.push(related(hit));
+    }
+}
+
+fn cite<P>(hit: &Hit<'_, P, &Policy>) -> String {
+    hit.by.policy.cite(hit.rule)
+}
+
+fn related<P>(hit: &Hit<'_, P, &Policy>) -> Related {
+    let does = match (hit.rule.action, hit.is_certain) {
+        (Action::Accept, true) => "allows it",
+        (Action::Accept, false) => "may allow it",
+        (Action::Deny, true) => "denies it",
+        (Action::Deny, false) => "may deny it",
+        (Action::Pass, true) => "passes it on",
+        (Action::Pass, false) => "may pass it on",
+    };
+    let message = format!("{} {does}, in the {} tier", cite(hit), hit.by.rank.tier);
+    Related::new(hit.by.policy.head.place_of(hit.rule.span), message)
+}

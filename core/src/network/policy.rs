@@ -1,0 +1,128 @@
+//! The one model that all four kinds of network policy are read into.
+
+use serde::{Deserialize, Serialize};
+
+use super::party::Flow;
+use super::peer::{EgressPeer, IngressPeer, Peer, Pods};
+use super::port::Ports;
+use crate::name::Name;
+use crate::object::Head;
+use crate::rule::Match;
+use crate::syntax::Span;
+use crate::text::{display_variant_names, joined, quoted};
+
+/// A layer of network policy. The variants are in the order in which they are tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[non_exhaustive]
+pub enum Tier {
+    /// What admins set, and nobody overrides.
+    Admin,
+    /// What a namespace's owners set.
+    NetworkPolicy,
+    /// What admins set for pods that no NetworkPolicy selects.
+    Baseline,
+}
+
+display_variant_names!(Tier);
+
+/// When a policy is tried. Among policies of one rank there is no order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rank {
+    pub tier: Tier,
+    pub priority: u16,
+}
+
+#[derive(Debug)]
+pub(crate) struct Policy {
+    pub head: Head,
+    pub(super) rank: Rank,
+    /// The pods that it governs.
+    pub(super) subject: Pods,
+    /// None where it says nothing of a direction. A NetworkPolicy with no rules says "deny".
+    pub(super) ingress: Option<Vec<Rule<IngressPeer>>>,
+    pub(super) egress: Option<Vec<Rule<EgressPeer>>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+pub(super) enum Action {
+    Accept,
+    Deny,
+    /// Skips the rest of the tier.
+    Pass,
+}
+
+/// It matches a connection that one of its peers and one of its ports match.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rule<P> {
+    /// Its own name or, failing that, where it stands: `egress[0]`.
+    pub name: Name,
+    pub action: Action,
+    pub peers: Vec<P>,
+    pub ports: Vec<Ports>,
+    #[serde(skip)]
+    pub span: Span,
+    /// A peer that was not understood, for which `action`, `peers` and `ports` have failed closed.
+    #[serde(skip)]
+    pub stranger: Option<Stranger>,
+}
+
+/// A peer of a type that its rule cannot have.
+#[derive(Clone, Debug)]
+pub(super) struct Stranger {
+    /// Its field, if it has any.
+    pub key: Option<String>,
+    pub span: Span,
+}
+
+impl<P: Peer> Rule<P> {
+    /// What the admin APIs prescribe for a rule with a peer of an unknown type.
+    pub(super) fn fail_closed(self, stranger: Stranger) -> Self {
+        let (action, peers) = match self.action {
+            Action::Accept => (Action::Accept, Vec::new()),
+            Action::Deny | Action::Pass => (Action::Deny, vec![P::ANYONE]),
+        };
+        Self { action, peers, ports: vec![Ports::All], stranger: Some(stranger), ..self }
+    }
+
+    pub(super) fn matches(&self, flow: &Flow<'_>) -> Match {
+        match Match::any(self.ports.iter().map(|ports| ports.matches(flow.target))) {
+            Match::No => Match::No,
+            by_port => by_port.min(Match::any(self.peers.iter().map(|peer| peer.matches(flow)))),
+        }
+    }
+
+    /// What it would take to know whether it matches, where that is unknown.
+    pub(super) fn doubt(&self, flow: &Flow<'_>) -> String {
+        match self.peers.iter().map(|peer| (peer.matches(flow), peer)).max_by_key(|each| each.0) {
+            Some((Match::Unknown, peer)) => peer.doubt(flow),
+            _ if flow.target.port.is_none() => "the port".to_owned(),
+            _ => "the names of the destination's ports".to_owned(),
+        }
+    }
+
+    /// Whether some connection could match both, and they would treat it differently.
+    pub(super) fn may_contradict(&self, other: &Self) -> bool {
+        self.action != other.action
+            && self.ports.iter().any(|own| other.ports.iter().any(|it| own.may_overlap(it)))
+            && self.peers.iter().any(|own| other.peers.iter().any(|it| own.may_overlap(it)))
+    }
+
+    pub(super) fn says_the_same_as(&self, other: &Self) -> bool {
+        (self.action, &self.peers, &self.ports) == (other.action, &other.peers, &other.ports)
+    }
+}
+
+impl Policy {
+    /// `KIND/[NAMESPACE/]NAME`.
+    pub(super) fn path(&self) -> String {
+        let id = &self.head.id;
+        format!("{}/{}", id.kind, joined(id.namespace.iter().chain([&id.name]), "/"))
+    }
+
+    /// "rule `dns` of ClusterNetworkPolicy `base`".
+    pub(super) fn cite<P>(&self, rule: &Rule<P>) -> String {
+        format!("rule {} of {}", quoted(&rule.name), self.head.id)
+    }
+}
