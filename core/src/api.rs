@@ -58,6 +58,8 @@ pub enum Request {
     ReachFromPod(Box<crate::PodReach>),
     /// Answers `{"findings": […]}`, with each [`Finding`](crate::Finding).
     Check {},
+    /// Answers `{"findings": […]}`, with the [caveats](Fleet::caveats) alone.
+    Caveats {},
     /// Runs the ExportTests in a source against the session's input. Answers `{"tests": […]}`,
     /// with a [`TestReport`](crate::TestReport) for each.
     Test(Source),
@@ -132,6 +134,7 @@ impl Session {
             Request::MatrixCell(cell) => ok(Keyed::Services(self.fleet()?.matrix_cell(&cell)?)),
             Request::Locate(paths) => ok(Keyed::Files(crate::layout::locate(&paths))),
             Request::Check {} => ok(Keyed::Findings(self.fleet()?.check())),
+            Request::Caveats {} => ok(Keyed::Findings(self.fleet()?.caveats())),
             Request::Test(source) => {
                 let fleet = self.fleet()?;
                 let tests = ExportTest::find(&source)?;

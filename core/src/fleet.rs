@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::cluster::Cluster;
 use crate::decision::{Decisions, Selection};
 use crate::explain::Explanation;
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Severity};
 use crate::gate::ReachReason;
 use crate::name::Name;
 use crate::reach::{Reach, Verdict};
@@ -106,6 +106,15 @@ impl Fleet {
     /// Fails, as every question but [`check`](Self::check) would, while an object is invalid.
     pub fn validate(&self) -> Result<(), Error> {
         if self.faults.is_empty() { Ok(()) } else { Err(Error::from_findings(self.faults.clone())) }
+    }
+
+    /// The warnings which say that the input may not be what its author meant, as when one copy of
+    /// an object replaced another. They put every answer in doubt, and need no full check.
+    pub fn caveats(&self) -> Vec<Finding> {
+        let missing =
+            self.clusters.values().filter_map(|it| check::missing_mesh_config(it.rules()));
+        let notes = self.notes.iter().filter(|note| note.severity == Severity::Warning);
+        notes.cloned().chain(missing).collect()
     }
 
     /// The cluster `only`, or all of them, provided that the input is fit to decide on.

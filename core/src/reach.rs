@@ -103,7 +103,8 @@ impl Cluster {
             port: reach.port.as_ref().and_then(|port| port.number(&resolution.service.ports)),
         };
         let book = &resolver.rules.spec().named_addresses;
-        let (reason, rule) = if reach.port.is_some() && call.port.is_none() {
+        let is_unknown_name = reach.port.is_some() && call.port.is_none();
+        let (reason, rule) = if is_unknown_name && !resolution.service.ports.is_empty() {
             (ReachReason::NoPort, None)
         } else {
             resolution.gate().judge(&call, book)

@@ -16,6 +16,7 @@ mod waypoint;
 use std::collections::BTreeMap;
 
 pub(crate) use object::ObjectChecks;
+pub(crate) use rules::missing_mesh_config;
 pub(crate) use single::on_object;
 pub(crate) use waypoint::waypoint_of;
 

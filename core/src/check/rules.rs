@@ -51,7 +51,7 @@ fn consumers(rules: &Rules, head: &Head, settings: &Settings) -> Vec<Finding> {
     unknown.chain(unenforced).map(|finding| finding.at(consumers.span)).collect()
 }
 
-fn missing_mesh_config(rules: &Rules) -> Option<Finding> {
+pub(crate) fn missing_mesh_config(rules: &Rules) -> Option<Finding> {
     let mesh = rules.mesh.as_ref().filter(|_| rules.mesh_config.is_none())?;
     let named = mesh.spec.mesh_config.as_ref()?;
     let is_invalid = rules.invalid.iter().any(|invalid| *invalid.head.name() == named.name);

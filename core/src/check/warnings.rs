@@ -77,7 +77,7 @@ impl<'a> ObjectChecks<'_, 'a> {
         let (rules, head) = (self.resolver.rules, &resolution.service.head);
         let limit = guardrail.limits.export.as_ref()?;
         let forbids = match resolution.reason {
-            ExportReason::Never | ExportReason::NotRequested => {
+            ExportReason::Never | ExportReason::NotRequested | ExportReason::Derived => {
                 limit.value == Mode::Never
                     || limit.value == Mode::Manual && resolution.request.is_none()
             }

@@ -28,6 +28,7 @@ pub struct ExportTest {
 
 /// The outcome of one ExportTest.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct TestReport {
     /// The test's name.
@@ -37,6 +38,8 @@ pub struct TestReport {
     pub place: Place,
     /// Whether every expectation held.
     pub passed: bool,
+    /// Whether it failed because its input has invalid objects that it does not expect.
+    pub invalid_input: bool,
     /// What did not hold.
     pub failures: Vec<Related>,
 }
@@ -76,6 +79,11 @@ impl ExportTest {
 
     /// Holds the test's expectations against `fleet`.
     pub fn run(&self, fleet: &Fleet) -> TestReport {
+        if let (Ok(spec), Err(error)) = (&self.spec, fleet.valid_clusters(None))
+            && !spec.errors.iter().flatten().any(|expected| expected.code == Code::InvalidObject)
+        {
+            return TestReport { invalid_input: true, ..self.failed_by(&error) };
+        }
         self.report(match &self.spec {
             Ok(spec) => self.failures(spec, fleet),
             Err(faults) => {
@@ -91,7 +99,7 @@ impl ExportTest {
 
     fn report(&self, failures: Vec<Related>) -> TestReport {
         let (name, place) = (self.head.name().to_string(), self.head.place());
-        TestReport { name, place, passed: failures.is_empty(), failures }
+        TestReport { name, place, passed: failures.is_empty(), invalid_input: false, failures }
     }
 
     fn failures_of(&self, error: &Error, span: Span) -> Vec<Related> {

@@ -7,7 +7,7 @@ use crate::istio::ISTIO_NAMESPACE;
 use crate::name::{Name, NamespaceName};
 use crate::object::{Head, Kind, ObjectId};
 use crate::source::Place;
-use crate::syntax::{self, Fault, Node};
+use crate::syntax::{Fault, Node};
 
 pub(crate) fn read(
     node: &Node<'_>,
@@ -26,10 +26,6 @@ pub(crate) fn read(
         };
         let text = node.get(&["metadata", key]).map(String::deserialize).transpose();
         match text.map_err(invalid)?.filter(|text| !text.is_empty()) {
-            Some(text) if text.contains("{{") => {
-                let finding = Finding::unreadable(file, &syntax::unrendered_template().at(span));
-                Err(Box::new(Finding { kind: Some(kind.to_string().into()), ..finding }))
-            }
             // A namespace's name may end up in a list that Istio reads, where `*` means everyone.
             Some(text) if key == "namespace" || kind == Kind::Namespace => {
                 let name = NamespaceName::try_from(text).map_err(serde::de::Error::custom);

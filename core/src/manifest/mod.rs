@@ -13,13 +13,16 @@ pub(crate) use recognize::{GROUP, SERVICE_EXPORT_GROUPS, VERSION, known_kind};
 pub(crate) use strict::{MAX_ENTRIES, read_spec};
 
 use crate::finding::{Code, Finding};
+use crate::input::CLUSTERS;
 use crate::istio::{MeshConfigSource, Networking};
-use crate::kinds::{ClusterNode, Guardrail, Mesh, Namespace, Policy, Service, ServiceExport};
+use crate::kinds::{
+    ClusterNode, EXPORT_TO, Guardrail, Mesh, Namespace, Policy, Service, ServiceExport,
+};
 use crate::name::Name;
 use crate::network;
 use crate::object::{Head, Invalid, Kind, Object};
 use crate::source::{Place, Source};
-use crate::syntax::{self, Fault, Node, Sink, Value};
+use crate::syntax::{self, Fault, Node, Sink, Span, Value};
 use recognize::Recognized;
 
 /// A manifest of a kind that we read.
@@ -93,13 +96,15 @@ impl<'a, F: FnMut(Found<'_, 'a>)> Scanner<'_, F> {
     fn manifest(&mut self, node: &Node<'a>, implied: TypeMeta<'_>) {
         let own = TypeMeta::of(node);
         let meta = TypeMeta {
-            api_version: own.api_version.or(implied.api_version),
+            api_version: own.api_version.or(implied.api_version.filter(|_| implied.kind.is_some())),
             kind: own.kind.or(implied.kind),
         };
-        if let Some(fault) = missing_separator(node) {
+        if let Some(fault) = missing_separator(node).or_else(|| cut_short(node, meta)) {
             return self.unreadable(fault);
         }
-        if let Some(item_kind) = meta.kind.and_then(|kind| kind.strip_suffix("List")) {
+        if let Some(item_kind) = meta.kind.and_then(|kind| kind.strip_suffix("List"))
+            && node.get(&["spec"]).is_none()
+        {
             return self
                 .list(node, TypeMeta { kind: Some(item_kind).filter(|k| !k.is_empty()), ..meta });
         }
@@ -111,6 +116,9 @@ impl<'a, F: FnMut(Found<'_, 'a>)> Scanner<'_, F> {
                 let name = node.get(&["metadata", "name"]).and_then(Node::text).map(Name::from);
                 let finding = Finding { kind: meta.kind.map(Name::from), name, ..finding };
                 Found::Fault(Box::new(finding.detailed_by(&fault)))
+            }
+            Recognized::Known(..) if let Some(span) = template_action(node) => {
+                return self.unreadable(syntax::unrendered_template().at(span));
             }
             Recognized::Known(kind, group) => {
                 match identity::read(node, kind, group, self.file, self.default_namespace) {
@@ -164,6 +172,25 @@ fn missing_separator(node: &Node<'_>) -> Option<Fault> {
         .filter(|_| second("metadata").is_some() && node.entry(&["kind"]).is_some())?;
     let fault = Fault::new("two manifests run together").help("put a line `---` between them");
     Some(fault.at(first_of_second.span()))
+}
+
+/// `kubectl` prints a list's `kind` last, so a dump that broke off has none.
+fn cut_short(node: &Node<'_>, meta: TypeMeta<'_>) -> Option<Fault> {
+    let items =
+        node.entry(&["items"]).filter(|_| meta.api_version.is_some() && meta.kind.is_none())?;
+    Some(Fault::new("this list has no `kind`").help("the dump may be cut short").at(items.span()))
+}
+
+/// Between quotes, a template's action is valid YAML. It is looked for where no user means it.
+fn template_action(manifest: &Node<'_>) -> Option<Span> {
+    let metadata = manifest.get(&["metadata"])?;
+    let labels = metadata.get(&["labels"]).map_or(&[][..], Node::entries).iter().map(|it| &it.node);
+    let paths: [&[&str]; 4] =
+        [&["name"], &["namespace"], &["annotations", EXPORT_TO], &["annotations", CLUSTERS]];
+    let mut values = paths.into_iter().filter_map(|path| metadata.get(path)).chain(labels);
+    values
+        .find(|value| value.text().is_some_and(|text| text.contains("{{")))
+        .map(|value| value.span)
 }
 
 impl Manifest<'_, '_> {

@@ -63,7 +63,9 @@ pub(super) fn recognize(meta: TypeMeta<'_>, node: &Node<'_>) -> Recognized {
         {
             return mistaken(Fault::new(format!("the {kind} has no `apiVersion`")), "kind");
         }
-        _ => return Recognized::Other,
+        _ => {
+            return misspelled_header(node).map_or(Recognized::Other, Recognized::Mistaken);
+        }
     };
 
     if api_version == API_VERSION {
@@ -85,8 +87,30 @@ pub(super) fn recognize(meta: TypeMeta<'_>, node: &Node<'_>) -> Recognized {
             let fault = Fault::new(format!("unknown API version {}", quoted(api_version)));
             mistaken(fault.help(format!("did you mean `{API_VERSION}`?")), "apiVersion")
         }
+        None if let Some(meant) = resembles_our_kind(kind, group) => {
+            let help = format!("did you mean `{meant}`, of `{API_VERSION}`?");
+            mistaken(Fault::new(format!("unknown kind {}", quoted(kind))).help(help), "kind")
+        }
         None => Recognized::Other,
     }
+}
+
+/// Another project may have a kind that is spelled much like ours, but none of those that we read.
+fn resembles_our_kind(kind: &str, group: &str) -> Option<&'static str> {
+    let is_known = THEIRS.iter().any(|(.., groups)| groups.contains(&group));
+    nearest(kind, OURS.map(|(name, _)| name))
+        .filter(|near| is_known || near.eq_ignore_ascii_case(kind))
+}
+
+/// A key that is nearly `apiVersion` or `kind`, with a value that is nearly ours.
+fn misspelled_header(node: &Node<'_>) -> Option<Fault> {
+    const KEYS: [&str; 2] = ["apiVersion", "kind"];
+    node.entries().iter().find_map(|entry| {
+        let value =
+            nearest(&entry.key, KEYS).filter(|key| *key != entry.key).and(entry.node.text())?;
+        let is_ours = resembles_our_group(value) || resembles_our_kind(value, "").is_some();
+        is_ours.then(|| Fault::unknown("field", &entry.key, &KEYS).at(entry.key_span))
+    })
 }
 
 fn resembles_our_group(api_version: &str) -> bool {

@@ -31,6 +31,10 @@ const METADATA: &[&str] = &[
     "managedFields",
 ];
 
+/// Lists that narrow a match. Blank, as when its only entry is commented out, one would match all.
+const CONDITIONS: &[&str] =
+    &["names", "serviceAccounts", "sourceAddresses", "destinationAddresses", "ipFamilies", "ports"];
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Document<Spec: Default> {
@@ -83,8 +87,23 @@ fn walk(node: &Node<'_>, faults: &mut Vec<Fault>) {
         faults.push(fault.help("use a glob or a selector in place of many names").at(node.span));
     }
     repeated_keys(node, faults);
-    for child in node.elements().iter().chain(node.entries().iter().map(|entry| &entry.node)) {
-        walk(child, faults);
+    for entry in
+        node.entries().iter().filter(|it| it.node.is_null() && CONDITIONS.contains(&&*it.key))
+    {
+        let fault = Fault::new(format!("the list `{}` is empty", entry.key));
+        faults.push(fault.help("give it an entry, or leave the field out").at(entry.span()));
+    }
+    for element in node.elements() {
+        walk(element, faults);
+    }
+    for entry in node.entries() {
+        match &*entry.key {
+            // The keys of these maps are the user's own, and name no field.
+            "labels" | "matchLabels" | "fromLabels" | "toLabels" => {
+                repeated_keys(&entry.node, faults)
+            }
+            _ => walk(&entry.node, faults),
+        }
     }
 }
 

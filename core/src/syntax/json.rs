@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::de::StrRead;
 
 use super::{Entry, Fault, MAX_DEPTH, Node, Sink, Span, Value, holds_items, too_deep};
 
@@ -24,16 +25,12 @@ pub(crate) fn parse<'a>(text: &'a str, sink: &mut impl Sink<'a>) {
     let mut parser = serde_json::Deserializer::from_str(text);
     parser.disable_recursion_limit();
     let mut builder = Builder { text, sink, offset: 0, line: 1, column: 1, too_deep: false };
-    while parser.end().is_err() {
-        match (Seed { builder: &mut builder, depth: 0, offer: false }).deserialize(&mut parser) {
-            Ok(document) => builder.sink.document(document),
-            Err(error) => {
-                let span = Span::new(error.line(), error.column().max(1), 1);
-                let message = error.to_string();
-                let cause = message.split(" at line ").next().unwrap_or_default();
-                let invalid = Fault::new(format!("invalid JSON: {cause}")).at(span);
-                let fault = if builder.too_deep { too_deep(span) } else { invalid };
-                return builder.sink.unreadable(fault);
+    // `end` is slow to say no, so it is asked once, and any further documents are found by a second pass.
+    if builder.document(&mut parser) && parser.end().is_err() {
+        let all = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+        for _ in all.skip(1) {
+            if !builder.document(&mut parser) {
+                break;
             }
         }
     }
@@ -47,6 +44,26 @@ struct Builder<'a, 's, S> {
     line: usize,
     column: usize,
     too_deep: bool,
+}
+
+impl<'a, S: Sink<'a>> Builder<'a, '_, S> {
+    /// Gives the sink the next document or its fault, and says which.
+    fn document(&mut self, parser: &mut serde_json::Deserializer<StrRead<'a>>) -> bool {
+        match (Seed { builder: self, depth: 0, offer: false }).deserialize(parser) {
+            Ok(document) => {
+                self.sink.document(document);
+                true
+            }
+            Err(error) => {
+                let span = Span::new(error.line(), error.column().max(1), 1);
+                let message = error.to_string();
+                let cause = message.split(" at line ").next().unwrap_or_default();
+                let invalid = Fault::new(format!("invalid JSON: {cause}")).at(span);
+                self.sink.unreadable(if self.too_deep { too_deep(span) } else { invalid });
+                false
+            }
+        }
+    }
 }
 
 impl<'a, S> Builder<'a, '_, S> {

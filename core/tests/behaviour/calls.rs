@@ -63,3 +63,11 @@ fn without_a_cluster_any_copy_may_answer() {
     let missing = reach(&fleet, &json!({"from": "web", "to": "a/bb"}));
     assert_eq!(missing.message, "there is no Service `a/bb`; did you mean `a/b`?");
 }
+
+#[test]
+fn a_service_without_ports_refuses_none() {
+    let fleet = fleet("Service a/b");
+    for port in [json!(80), json!("http")] {
+        assert!(reach(&fleet, &json!({"from": "web", "to": "a/b", "port": port})).allowed);
+    }
+}

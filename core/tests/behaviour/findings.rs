@@ -220,6 +220,11 @@ fn what_istio_still_exposes_is_not_applied() {
     };
     let local = "serviceSettings: [{hosts: ['*'], settings: {clusterLocal: true}}]";
     assert_findings(&manifests("", "export: Never"), &["warning not-applied b"]);
+    let mirrored = "Service a/b | labels: {mirror.linkerd.io/mirrored-service: 'true'}";
+    assert_findings(
+        &manifests("", "export: Never").replace("Service a/b", mirrored),
+        &["warning not-applied b"],
+    );
     assert_findings(&manifests(local, "export: Never"), &[]);
     assert_findings(&manifests("", "exportTo: ['.']"), &["warning not-applied b"]);
     assert_findings(&manifests("defaultServiceExportTo: ['.']", "exportTo: ['.']"), &[]);

@@ -106,6 +106,8 @@ fn a_template_is_told_to_be_rendered() {
         CART.replace("cart ", "{{ .Release.Name }}-cart "),
         CART.replace("cart ", "cart-{{ .Release.Name }} "),
         CART.replace("shop", "\"{{ .Release.Namespace }}\""),
+        format!("{CART}  labels: {{pci: \"{{{{ .Values.pci }}}}\"}}"),
+        CART.replace("web", "\"{{ .Values.exportTo }}\""),
         format!("{{{{- if .Values.enabled }}}}\n{CART}{{{{- end }}}}\n"),
         format!("{CART}  labels:\n    {{{{- include \"labels\" . | nindent 4 }}}}\n---\n{CART}"),
     ] {

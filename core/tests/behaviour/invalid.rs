@@ -33,6 +33,8 @@ fn each_rule_of_a_policy_is_enforced() {
         ),
         ("namespaceSelector: {names: [web]}", "only a policy in the root namespace"),
         ("consumers: [null]", "an entry of the list is empty"),
+        ("consumers: [{serviceAccounts: }]", "the list `serviceAccounts` is empty"),
+        ("consumers: [{namespaceSelector: {names: null}}]", "the list `names` is empty"),
         ("consumers: [{ports: []}]", "the list is empty"),
         ("consumers: [{ports: [0]}]", "from 1 to 65535"),
         ("consumers: [{ports: [65536]}]", "from 1 to 65535"),
@@ -92,6 +94,18 @@ fn a_near_miss_is_never_passed_over() {
         ("apiVersion: exprotgate.io/v1alpha1, kind: Guardrail", "unknown API version"),
         ("apiVersion: v1, kind: ServiceExportPolicy", "unknown API version"),
         ("apiVersion: v1, kind: service", "did you mean `Service`?"),
+        ("apiVersion: v1, kind: ExportGuardRail", "did you mean `ExportGuardrail`, of"),
+        (
+            "apiVersion: net.gke.io/v1, kind: ServiceExportPolicies",
+            "did you mean `ServiceExportPolicy`",
+        ),
+        ("apiversion: exportgate.io/v1alpha1, Kind: ExportGuardrail", "did you mean `apiVersion`?"),
+        ("apiVersion: exportgate.io/v1alpha1, kind: ExportGuardrailList, spec: {}", "unknown kind"),
+        ("apiVersion: v1, items: []", "the dump may be cut short"),
+        (
+            "apiVersion: v1, kind: List, items: [{kind: ServiceExport, metadata: {}}]",
+            "has no `apiVersion`",
+        ),
         ("kind: ExportGuardrail", "has no `apiVersion`"),
         ("apiVersion: exportgate.io/v1alpha1", "has no `kind`"),
     ] {

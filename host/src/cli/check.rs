@@ -68,6 +68,7 @@ struct Report<'a> {
 
 impl Check {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
+        console.shows_caveats = false;
         let mut findings = self.input.fleet_with(NetworkNeed::Policies, console)?.check();
         findings.retain(|finding| !self.ignore.contains(&finding.code));
         match self.output {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use exportgate_core::api::Request;
 use exportgate_core::{ExportTest, Source, TestReport};
@@ -51,6 +51,7 @@ struct Reports {
 
 impl Test {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
+        console.shows_caveats = false;
         let engine = self.engine.compile(console)?;
         let contexts = &mut self.live.read(console)?;
         let mut tests = Vec::new();
@@ -67,6 +68,8 @@ impl Test {
         console.answer(self.output, &reports, |out| {
             write(out, &reports.tests, &console.diagnostics)
         })?;
+        let is_valid = !reports.tests.iter().any(|test| test.invalid_input);
+        ensure!(is_valid, "the input has invalid objects");
         Ok((!reports.tests.is_empty() && reports.tests.iter().all(|test| test.passed)).into())
     }
 

@@ -10,7 +10,8 @@ use anyhow::Result;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use exportgate_core::api::Request;
-use exportgate_core::{Fleet, Input, Options, Profile, Source};
+use exportgate_core::{Finding, Fleet, Input, Options, Profile, Source};
+use serde::Deserialize;
 
 pub(crate) use contexts::{ContextArgs, Contexts};
 pub(crate) use files::{Files, Location, STDIN};
@@ -108,6 +109,11 @@ impl ReadingArgs {
     }
 }
 
+#[derive(Deserialize)]
+struct Caveats {
+    findings: Vec<Finding>,
+}
+
 /// Text that is ready for either engine.
 #[derive(Clone, Debug)]
 pub(crate) struct Manifests {
@@ -126,6 +132,10 @@ impl Manifests {
         console.progress().phase("reading files");
         for location in locations {
             self.files.add(location)?;
+            if location.cluster.is_none() && location.path.ends_with("clusters") {
+                let path = location.path.display();
+                console.caution(&format!("the folders of `{path}` are read as one cluster; to keep them apart, give `-f` its parent"));
+            }
         }
         console.remember(&self.files.sources);
         Ok(())
@@ -161,7 +171,9 @@ impl Manifests {
             input.note_unreadable(error);
         }
         console.progress().phase("deciding");
-        Ok(input.finish()?)
+        let fleet = input.finish()?;
+        console.caveats(&fleet.caveats());
+        Ok(fleet)
     }
 
     /// Hands the text to a new instance of the engine module, which does all the rest.
@@ -176,6 +188,7 @@ impl Manifests {
         console.progress().phase("deciding in WebAssembly");
         let mut instance = engine.instantiate()?;
         instance.ask::<()>(&self.load_request())?;
+        console.caveats(&instance.ask::<Caveats>(&Request::Caveats {})?.findings);
         Ok(instance)
     }
 

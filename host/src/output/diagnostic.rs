@@ -11,7 +11,7 @@ use exportgate_core::{Finding, Place, Related, Severity, Source, printable};
 const RENDERER: Renderer = Renderer::styled();
 /// Minified JSON is one long line. It is quoted up to a little past a place, unless that is far in.
 const MARGIN: usize = 160;
-const MAX_COLUMN: usize = 100_000;
+const MAX_COLUMN: usize = 1000;
 
 /// The sources that were read, by name.
 #[derive(Debug, Default)]
@@ -67,9 +67,11 @@ impl Diagnostics {
                 [only] => Some(format!("in cluster {}", printable(only))),
                 several => Some(format!("in clusters {}", printable(&several.join(", ")))),
             };
+            let excerpt = self.excerpt(&finding.place).map(|text| format!("there it says: {text}"));
             let group = Group::with_title(title)
                 .element(self.quote(&finding.place, None))
                 .elements(related)
+                .elements(excerpt.map(|excerpt| Level::NOTE.message(excerpt)))
                 .elements(note.map(|note| Level::NOTE.message(note)))
                 .elements(finding.help.iter().map(|help| Level::HELP.message(help)));
             writeln!(out, "{}\n", RENDERER.render(&[group]))?;
@@ -90,6 +92,14 @@ impl Diagnostics {
         let title = Level::ERROR.primary_title(printable(message));
         let group = title.elements(help.map(|help| Level::HELP.message(help)));
         writeln!(out, "{}", RENDERER.render(&[group]))
+    }
+
+    /// What stands at a place that is too far into its line to be underlined.
+    fn excerpt(&self, place: &Place) -> Option<String> {
+        let column = Some(place.column as usize).filter(|column| *column > MAX_COLUMN)?;
+        let line = self.0.get(&place.file)?.line(place.line as usize)?;
+        let text: String = line.chars().skip(column - 1).take(MARGIN / 2).collect();
+        Some(printable(&text).into_owned())
     }
 
     /// The line at `place`, underlined. A place with a label is one that only plays a part.

@@ -9,11 +9,12 @@ pub(crate) mod style;
 mod table;
 pub(crate) mod verdict;
 
+use std::collections::BTreeSet;
 use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use clap::ValueEnum;
-use exportgate_core::{Finding, Source, printable};
+use exportgate_core::{Code, Finding, Source, printable};
 use serde::Serialize;
 
 pub(crate) use diagnostic::Diagnostics;
@@ -32,13 +33,20 @@ pub(crate) enum Format {
 #[derive(Debug)]
 pub(crate) struct Console {
     is_verbose: bool,
+    /// Off for a command that reports findings itself.
+    pub shows_caveats: bool,
     progress: Progress,
     pub diagnostics: Diagnostics,
 }
 
 impl Console {
     pub(crate) fn new(is_verbose: bool) -> Self {
-        Self { is_verbose, progress: Progress::default(), diagnostics: Diagnostics::default() }
+        Self {
+            is_verbose,
+            shows_caveats: true,
+            progress: Progress::default(),
+            diagnostics: Diagnostics::default(),
+        }
     }
 
     pub(crate) fn progress(&self) -> &Progress {
@@ -123,11 +131,26 @@ impl Console {
         }
     }
 
+    /// Warns of the first finding of each code, which is enough to send the user to `check`.
+    pub(crate) fn caveats(&self, findings: &[Finding]) {
+        let mut codes = BTreeSet::new();
+        for first in findings.iter().filter(|it| self.shows_caveats && codes.insert(it.code)) {
+            let more = match findings.iter().filter(|other| other.code == first.code).count() - 1 {
+                0 => String::new(),
+                more => format!(" (and {more} more like it, which `check` shows)"),
+            };
+            self.caution(&format!("{}: {}{more}", first.place, first.message));
+        }
+    }
+
     /// Tells on standard error why a command could not run.
     pub(crate) fn error(&self, error: &anyhow::Error) {
         let refusal = error.downcast_ref::<exportgate_core::Error>();
         let findings: &[Finding] = refusal.map_or(&[], |refusal| &refusal.findings);
         let help = refusal.and_then(|refusal| refusal.help.as_deref());
+        let is_unreadable = findings.iter().any(|finding| finding.code == Code::Unreadable);
+        let help =
+            help.or(is_unreadable.then_some("`--exclude` leaves out files that are no manifests"));
         self.aside(|out| {
             self.diagnostics.write_findings(out, findings)?;
             Diagnostics::write_error(out, &format!("{error:#}"), help)

@@ -95,3 +95,20 @@ fn a_kustomization_needs_its_program_at_the_top_and_is_reported_further_down() {
     assert_eq!(findings["findings"][0]["code"], "unbuilt-kustomization");
     assert_eq!(findings["findings"][0]["file"], "app/kustomization.yaml");
 }
+
+#[test]
+fn every_answer_comes_with_a_warning_if_the_input_may_not_be_what_was_meant() {
+    let other = format!("{}  labels: {{a: b}}\n", service("a"));
+    let folder =
+        Folder::with(&[("clusters/east/a.yaml", &service("a")), ("clusters/west/a.yaml", &other)]);
+    for command in ["decide", "explain default/a", "reach --from b --to default/a"] {
+        let Run { status, stderr, .. } = folder.run(&format!("{command} -f clusters"));
+        assert_eq!(status, 0);
+        assert!(stderr.contains("give `-f` its parent"), "{stderr}");
+        assert!(
+            stderr.contains("clusters/west/a.yaml:4: Service `default/a` is given twice"),
+            "{stderr}"
+        );
+        assert_eq!(folder.run(&format!("{command} -f .")).stderr, "");
+    }
+}

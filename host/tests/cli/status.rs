@@ -68,3 +68,17 @@ fn every_command_has_an_example_in_its_help() {
     }
     assert!(run("completions bash").stdout.contains("--root-namespace"));
 }
+
+#[test]
+fn a_test_refuses_invalid_input_unless_it_expects_it() {
+    let invalid = format!("{}  labels: []\n", service("a"));
+    let head = "apiVersion: exportgate.io/v1alpha1\nkind: ExportTest\nmetadata: {name: t}";
+    for (spec, status) in [
+        ("warnings: [no-service]", 2),
+        ("errors: [{code: invalid-object, object: Service/default/a}]", 0),
+    ] {
+        let folder =
+            Folder::with(&[("t.yaml", &format!("{invalid}---\n{head}\nspec: {{{spec}}}"))]);
+        assert_eq!(folder.run("test .").status, status, "{spec}");
+    }
+}
