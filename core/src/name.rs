@@ -118,3 +118,11 @@ checked_name!(
     "a SHA-256 digest",
     "give 64 hexadecimal digits in lower case, without `sha256:`"
 );
+checked_name!(
+    /// The name of something outside Kubernetes, such as an image or a subnet.
+    Word,
+    |text: &str| !text.is_empty()
+        && !text.contains(|c: char| c.is_whitespace() || c.is_control() || c == ','),
+    "a name",
+    "a name is not empty, and has no spaces or commas"
+);

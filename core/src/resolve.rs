@@ -335,6 +335,10 @@ impl<'a> Resolver<'a> {
 
         if let Some(namespace) = &self.space.namespace {
             chains.inherit_markers(Level::Namespace, &namespace.head, &namespace.markers);
+            if let Some((key, label)) = &namespace.cnwan_marker {
+                let mode = rules.spec().read_cnwan_labels.then_some((label.value, label.span));
+                chains.export.offer(Level::Namespace, Setter::Field(&namespace.head, key), mode);
+            }
         }
         chains.inherit_policies(Level::Namespace, &self.namespace_policies);
 

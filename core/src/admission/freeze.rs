@@ -8,6 +8,7 @@ use crate::directory::Directory;
 use crate::istio::MeshConfig;
 use crate::kinds::{Profile, Service};
 use crate::object::{Kind, Object};
+use crate::publishing::{Provider, Way};
 use crate::rule::{Audience, Match};
 
 pub(super) fn check(before: &Cluster, write: &Write<'_>, doubt: Option<&str>) -> Option<Remark> {
@@ -28,6 +29,9 @@ pub(super) fn check(before: &Cluster, write: &Write<'_>, doubt: Option<&str>) ->
         "asks for an export"
     } else if is_widened(before, write) {
         "widens its `exportTo`"
+    } else if (doubt.is_some() || may_limit_publishing(before)) && is_newly_published(before, write)
+    {
+        "is published in a new way"
     } else {
         return None;
     };
@@ -54,6 +58,33 @@ fn is_new_request(before: &Cluster, write: &Write<'_>, profile: Option<Profile>)
         }
         _ => false,
     }
+}
+
+fn may_limit_publishing(cluster: &Cluster) -> bool {
+    let rules = cluster.rules();
+    rules.invalid.iter().any(|rule| match rule.head.id.kind {
+        Kind::ExportGuardrail => true,
+        // It names the provider.
+        Kind::ExportMesh => rules.guardrails.iter().any(|rule| rule.ways().is_some()),
+        _ => false,
+    })
+}
+
+/// A ClusterIP and an ExternalName let nothing into the cluster, so they need not wait.
+fn is_newly_published(before: &Cluster, write: &Write<'_>) -> bool {
+    let known = before.rules().load_balancer_provider();
+    let mut possible =
+        Provider::ALL.into_iter().filter(|it| known.is_none_or(|known| known == *it));
+    possible.any(|provider| {
+        let ways = |object: Option<&Object>| match object {
+            Some(Object::Service(it)) => it.ways(Some(provider)).map(|way| way.value).collect(),
+            _ => Vec::new(),
+        };
+        let old = ways(write.old.as_ref());
+        let is_new =
+            |way: &Way| *way != Way::ExternalName && !old.iter().any(|had| had.includes(*way));
+        ways(Some(&write.new)).iter().filter(|way| **way != Way::ClusterIP).any(is_new)
+    })
 }
 
 /// A first annotation is held against `.`, since it would escape the limits that the controller

@@ -41,7 +41,9 @@ pub(super) fn causes(old: &Resolution<'_>, new: &Resolution<'_>) -> Vec<String> 
             (None, _) => "now applies",
             (_, None) if new.covering().any(|rule| rule.head.name() == *name) => "only warns now",
             (_, None) => "no longer applies",
-            (Some(was), Some(is)) if limits(was) != limits(is) => "has other limits",
+            (Some(was), Some(is)) if limits(was) != limits(is) || was.ways() != is.ways() => {
+                "has other limits"
+            }
             _ => continue,
         };
         causes.push(format!("guardrail {} {what}", cited([name])));

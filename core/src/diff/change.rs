@@ -69,7 +69,7 @@ pub struct Access {
     pub aspect: Aspect,
     /// Who has it, in words.
     pub who: String,
-    /// All the clusters, namespaces or ports that `who` lists, or `*` for those not listed anywhere.
+    /// All the clusters, namespaces, ports or ways that `who` lists, or `*` for those not listed anywhere.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub names: Vec<Arc<str>>,
     /// One call that shows it, where names do not.
@@ -94,6 +94,8 @@ pub enum Aspect {
     Ports,
     /// Whether the filter is deployed, and how it tells which cluster a caller is in.
     Filter,
+    /// How a Service or the export gateway is published, and what the registry tells its readers.
+    Publishing,
 }
 
 display_variant_names!(Presence, Aspect);

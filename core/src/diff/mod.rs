@@ -11,6 +11,7 @@ mod example;
 mod filter;
 mod formula;
 mod gains;
+mod publishing;
 mod search;
 mod spelling;
 mod standing;
@@ -92,12 +93,18 @@ impl<'s, 'a> Review<'s, 'a> {
     fn service(&self, resolutions @ [old, new]: Pair<&Resolution<'a>>) -> Option<Change> {
         let standings = zip(self.sides, resolutions, Standing::of_service);
         let mut change = self.compare(&old.or(new)?.service.head.id, &standings);
+        let [before, after] =
+            zip(self.sides, resolutions, |side, it| (&**side.cluster.rules(), it));
+        change.gains.extend(publishing::of_service([before, after]));
+        change.losses.extend(publishing::of_service([after, before]));
+        change.widens = !change.gains.is_empty();
         let export = |side: Option<&Resolution<'_>>| side.map(|it| (it.mode, it.reason));
         if !change.moves_access() && export(old) == export(new) {
             return None;
         }
         if let (Some(old), Some(new)) = (old, new) {
             change.causes = causes::causes(old, new);
+            change.causes.extend(before.zip(after).and_then(|both| publishing::cause(both.into())));
             let mut all = change.gains.iter().chain(&change.losses);
             if change.causes.is_empty() && all.any(|access| access.aspect != Aspect::Export) {
                 let cause = "the labels or the addresses that its rules refer to have changed";
@@ -111,11 +118,14 @@ impl<'s, 'a> Review<'s, 'a> {
     }
 
     fn mesh(&self) -> Option<Change> {
-        let [old, new] = self.sides.map(|side| Some(side?.cluster.rules().spec()));
+        let [old, new] = self.sides.map(|side| Some(side?.cluster.rules()));
         let (old, new) = old.zip(new)?;
         let id =
             ObjectId { kind: Kind::ExportMesh, group: "", namespace: None, name: "default".into() };
-        let change = self.change(&id, filter::gains(old, new), filter::gains(new, old));
+        let [gains, losses] = [(old, new), (new, old)].map(|(shut, open)| {
+            [filter::gains(shut.spec(), open.spec()), publishing::of_mesh(shut, open)].concat()
+        });
+        let change = self.change(&id, gains, losses);
         change.moves_access().then_some(change)
     }
 

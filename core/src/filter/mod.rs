@@ -24,3 +24,4 @@ pub use config::{Config, Upstream};
 pub use enforce::{Event, Filter, Step};
 pub use options::{Options, Protocol, Role, UnknownCluster};
 pub use proxy::Proxy;
+pub(crate) use table::Table;

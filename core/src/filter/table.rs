@@ -53,7 +53,7 @@ impl Cluster {
 }
 
 /// Makes configurations for one role in one cluster.
-pub(super) struct Table<'a> {
+pub(crate) struct Table<'a> {
     cluster: &'a Cluster,
     members: Vec<Member>,
     role: Role,
@@ -62,7 +62,7 @@ pub(super) struct Table<'a> {
 
 impl<'a> Table<'a> {
     /// The mesh has the clusters that the ExportMesh declares, and those that the input names.
-    pub(super) fn new<'n>(
+    pub(crate) fn new<'n>(
         cluster: &'a Cluster,
         peers: impl Iterator<Item = &'n Name>,
         role: Role,
@@ -85,7 +85,7 @@ impl<'a> Table<'a> {
     }
 
     /// The configuration for `services`, which come sorted by namespace.
-    pub(super) fn of(&self, services: impl Iterator<Item = &'a Service>) -> Result<Config, Error> {
+    pub(crate) fn of(&self, services: impl Iterator<Item = &'a Service>) -> Result<Config, Error> {
         let Self { cluster, role, options, .. } = *self;
         let spec = cluster.rules().spec();
         let set = spec.filter.as_ref();

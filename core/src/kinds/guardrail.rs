@@ -137,6 +137,11 @@ impl Guardrail {
         format!("which {verb} forbidden by {}", self.cited())
     }
 
+    /// The only ways of publishing that it permits, if it limits them.
+    pub(crate) fn ways(&self) -> Option<&[Way]> {
+        self.publishing.as_ref().map(|limit| &*limit.value)
+    }
+
     /// The widest mode that it permits.
     pub(crate) fn export_limit(&self) -> Mode {
         self.limits.export.as_ref().map_or(Mode::Auto, |limit| limit.value)

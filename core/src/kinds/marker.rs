@@ -15,6 +15,9 @@ use crate::text::{listed, quoted};
 /// Istio's annotation for the namespaces that see a Service.
 pub(crate) const EXPORT_TO: &str = "networking.istio.io/exportTo";
 
+/// The annotation in which `kubectl apply` keeps a copy of an object.
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 const MODES: [(&str, Mode); 7] = [
     ("auto", Mode::Auto),
     ("manual", Mode::Manual),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::filter::UnknownCluster;
+use crate::gateway::GatewaySpec;
 use crate::labels::Labels;
 use crate::manifest::{SERVICE_EXPORT_GROUPS, read_spec};
 use crate::name::{
@@ -16,6 +17,7 @@ use crate::name::{
 };
 use crate::object::Head;
 use crate::publishing::Provider;
+use crate::registry::RegistrySpec;
 use crate::rule::{AddressBook, Network};
 use crate::syntax::{Fault, Node, Span};
 use crate::text::{alternatives, display_variant_names, quoted};
@@ -60,12 +62,17 @@ impl Mesh {
             faults.push(Fault::new("its name must be `default`").at(head.span));
         }
         let mut names = BTreeSet::new();
-        for cluster in node.get(&["spec", "clusters"]).map_or(&[][..], Node::elements) {
+        let clusters = node.get(&["spec", "clusters"]).map_or(&[][..], Node::elements);
+        for cluster in clusters {
             let name = cluster.get(&["name"]).and_then(Node::text);
             if let Some(again) = name.filter(|name| !names.insert(*name)) {
                 let fault = Fault::new(format!("cluster {} is declared twice", quoted(again)));
                 faults.push(fault.at(cluster.span_of(&["name"])));
             }
+        }
+        for (cluster, node) in spec.iter().flat_map(|spec| &spec.clusters).zip(clusters) {
+            let provider = cluster.load_balancer_provider;
+            faults.extend(cluster.gateway.iter().flat_map(|it| it.faults(provider, node)));
         }
         let span = |key| node.span_of(&["spec", key]);
         let spec = spec.ok().filter(|_| faults.is_empty()).ok_or(faults)?;
@@ -98,6 +105,12 @@ pub(crate) struct MeshSpec {
     pub service_export_api_version: Option<ServiceExportVersion>,
     /// Set this where the Envoy filter is deployed.
     pub filter: Option<Filter>,
+    /// A service registry, in which the controller publishes exported LoadBalancer Services.
+    pub registry: Option<RegistrySpec>,
+    /// Read the Namespace labels of CN-WAN's operator as markers: `operator.cnwan.io/watch`, and
+    /// the older `allowed` and `blocked`.
+    #[serde(rename = "readCNWANLabels")]
+    pub read_cnwan_labels: bool,
     /// Lists of IP addresses and CIDR ranges, which consumers refer to by name.
     pub named_addresses: AddressBook,
     /// The clusters of the mesh.
@@ -159,17 +172,10 @@ pub(crate) struct ClusterSpec {
     /// The ranges of its pods' addresses. Give them only on a flat network.
     #[serde(default)]
     pub networks: Vec<Network>,
-    /// Its east-west gateway.
-    pub gateway: Option<Gateway>,
+    /// Its east-west gateway under Istio, or else its export gateway.
+    pub gateway: Option<GatewaySpec>,
     /// The provider that reads the annotations of its LoadBalancer Services.
     pub load_balancer_provider: Option<Provider>,
-}
-
-#[derive(Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(crate) struct Gateway {
-    /// The gateway's namespace, which must see every exported Service. Give it one of its own.
-    pub namespace: Option<NamespaceName>,
 }
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]

@@ -14,7 +14,7 @@ mod settings;
 
 pub(crate) use exposure::Exposure;
 pub(crate) use guardrail::{Coverage, Guardrail, GuardrailSpec};
-pub(crate) use marker::{EXPORT_TO, Markers};
+pub(crate) use marker::{EXPORT_TO, LAST_APPLIED, Markers};
 pub(crate) use marks::{MANAGED, Marks};
 pub use mesh::Profile;
 pub(crate) use mesh::{ClusterSpec, Mesh, MeshSpec};

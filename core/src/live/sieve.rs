@@ -10,7 +10,7 @@ use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::kinds::{EXPORT_TO, MANAGED};
+use crate::kinds::{EXPORT_TO, LAST_APPLIED, MANAGED};
 
 /// Which fields of a map are kept.
 #[derive(Clone, Copy, Debug)]
@@ -31,8 +31,6 @@ const METADATA: Sieve = Only(&[
     ("annotations", Only(&[(EXPORT_TO, All), (MANAGED, All)])),
     ("ownerReferences", All),
 ]);
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 const SERVICE_SPEC: Sieve = Only(&[
     ("type", All),

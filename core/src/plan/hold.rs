@@ -10,13 +10,13 @@ use crate::object::{Invalid, Kind};
 
 /// Each with its cause, in words.
 #[derive(Debug, Default)]
-pub(super) struct Holds<'a> {
+pub(crate) struct Holds<'a> {
     pub cluster: Option<String>,
     namespaces: BTreeMap<&'a str, String>,
 }
 
 impl<'a> Holds<'a> {
-    pub(super) fn of(cluster: &'a Cluster) -> Self {
+    pub(crate) fn of(cluster: &'a Cluster) -> Self {
         let undeclared = cluster.check_declared().err().map(|error| error.message);
         let mut holds = Self { cluster: undeclared, ..Self::default() };
         for Invalid { head, .. } in cluster.invalid() {
@@ -37,11 +37,11 @@ impl<'a> Holds<'a> {
     }
 
     /// Why the objects of a namespace are to stay as they are, if they are.
-    pub(super) fn on(&self, namespace: &str) -> Option<&str> {
+    pub(crate) fn on(&self, namespace: &str) -> Option<&str> {
         self.cluster.as_ref().or(self.namespaces.get(namespace)).map(String::as_str)
     }
 
-    pub(super) fn causes(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn causes(&self) -> impl Iterator<Item = String> {
         let of_cluster = self.cluster.iter().map(|cause| format!("the cluster, since {cause}"));
         let of_namespaces = (self.namespaces.iter())
             .map(|(namespace, cause)| format!("namespace `{namespace}`, since {cause}"));

@@ -16,6 +16,7 @@ mod status;
 
 pub use change::{Action, Change, Outcome, Patch};
 pub(crate) use goal::Goal;
+pub(crate) use hold::Holds;
 pub use live::{Planner, Survey};
 pub use render::{RenderedChange, Rendering};
 pub use service_settings::ServiceSettings;

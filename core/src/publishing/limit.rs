@@ -11,7 +11,12 @@ use crate::resolve::{Level, Resolution};
 use crate::rules::Rules;
 use crate::text::{alternatives, joined, listed, quoted};
 
-impl Resolution<'_> {
+impl<'a> Resolution<'a> {
+    /// An enforcing guardrail that does not list `way`, if there is one.
+    pub(crate) fn forbidding(&self, way: Way) -> Option<&'a Guardrail> {
+        self.enforcing().find(|rule| rule.ways().is_some_and(|ways| !ways.contains(&way)))
+    }
+
     /// One finding for each guardrail and each way that it does not list.
     pub(crate) fn forbidden_publishing(&self, rules: &Rules) -> Vec<Finding> {
         let (service, head) = (self.service, &self.service.head);

@@ -9,7 +9,7 @@ mod provider;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use provider::Provider;
+pub(crate) use provider::{AWS_SCHEME, AWS_TYPE, CLASS, GCP_OLD_TYPE, Provider};
 
 use crate::kinds::{Service, ServiceType};
 use crate::object::Written;
@@ -31,23 +31,41 @@ pub(crate) enum Way {
 
 display_variant_names!(Way);
 
+impl Way {
+    /// Whether all who reach a Service in the `other` way reach it in this one too.
+    pub(crate) fn includes(self, other: Self) -> bool {
+        self == other
+            || other == Self::ClusterIP
+            || (self, other) == (Self::ExternalLoadBalancer, Self::InternalLoadBalancer)
+    }
+}
+
 impl Rules {
     pub(crate) fn load_balancer_provider(&self) -> Option<Provider> {
         self.declared(&self.cluster)?.load_balancer_provider
     }
 
-    /// The way that the Service's type stands for, and then its `externalIPs` if it has any.
     pub(crate) fn ways_of(&self, service: &Service) -> impl Iterator<Item = Written<Way>> + use<> {
-        let exposure = service.exposure.as_deref();
-        let is_internal = || Some(self.load_balancer_provider()?.keeps_internal(exposure?));
-        let value = match service.r#type {
+        service.ways(self.load_balancer_provider())
+    }
+}
+
+impl Service {
+    /// The way that its type stands for, and then its `externalIPs` if it has any.
+    pub(crate) fn ways(
+        &self,
+        provider: Option<Provider>,
+    ) -> impl Iterator<Item = Written<Way>> + use<> {
+        let exposure = self.exposure.as_deref();
+        let is_internal = || Some(provider?.keeps_internal(exposure?));
+        let value = match self.r#type {
             ServiceType::ClusterIP => Way::ClusterIP,
             ServiceType::NodePort => Way::NodePort,
             ServiceType::LoadBalancer if is_internal() == Some(true) => Way::InternalLoadBalancer,
             ServiceType::LoadBalancer => Way::ExternalLoadBalancer,
             ServiceType::ExternalName => Way::ExternalName,
         };
-        let by_type = Written { value, span: exposure.map_or(service.head.span, |it| it.span) };
+        let by_type = Written { value, span: exposure.map_or(self.head.span, |it| it.span) };
         let addresses = exposure.map(|it| &it.external_ips).filter(|it| !it.value.is_empty());
         let on_top = addresses.map(|it| Written { value: Way::ExternalIPs, span: it.span });
         [by_type].into_iter().chain(on_top)

@@ -51,18 +51,18 @@ enum Test {
 
 use Test::{Is, IsNot, NotFalse, Unset, UnsetOr};
 
-const CLASS: &str = "spec.loadBalancerClass";
+pub(crate) const CLASS: &str = "spec.loadBalancerClass";
 const NO_CLASS: Condition = Condition(CLASS, Unset);
 /// What Go's `strconv.ParseBool` takes for true.
 const GO_TRUE: Test = Is(&["true", "True", "TRUE", "t", "T", "1"]);
 
 const AWS_INTERNAL: &str = "service.beta.kubernetes.io/aws-load-balancer-internal";
-const AWS_SCHEME: &str = "service.beta.kubernetes.io/aws-load-balancer-scheme";
-const AWS_TYPE: &str = "service.beta.kubernetes.io/aws-load-balancer-type";
+pub(crate) const AWS_SCHEME: &str = "service.beta.kubernetes.io/aws-load-balancer-scheme";
+pub(crate) const AWS_TYPE: &str = "service.beta.kubernetes.io/aws-load-balancer-type";
 const AWS_TARGET: &str = "service.beta.kubernetes.io/aws-load-balancer-nlb-target-type";
 const AZURE_INTERNAL: &str = "service.beta.kubernetes.io/azure-load-balancer-internal";
 const GCP_TYPE: &str = "networking.gke.io/load-balancer-type";
-const GCP_OLD_TYPE: &str = "cloud.google.com/load-balancer-type";
+pub(crate) const GCP_OLD_TYPE: &str = "cloud.google.com/load-balancer-type";
 const OCI_TYPE: &str = "oci.oraclecloud.com/load-balancer-type";
 const OCI_INTERNAL: &str = "service.beta.kubernetes.io/oci-load-balancer-internal";
 const OCI_NLB_INTERNAL: &str = "oci-network-load-balancer.oraclecloud.com/internal";
@@ -133,6 +133,17 @@ const ALIBABA: Recipes = {
 };
 
 impl Provider {
+    pub(crate) const ALL: [Self; 8] = [
+        Self::Aws,
+        Self::AwsLoadBalancerController,
+        Self::Gcp,
+        Self::Azure,
+        Self::Oci,
+        Self::Ibm,
+        Self::OpenStack,
+        Self::Alibaba,
+    ];
+
     fn recipes(self) -> Recipes {
         match self {
             Self::Aws => AWS,
@@ -148,6 +159,16 @@ impl Provider {
 
     pub(super) fn keeps_internal(self, balancer: &Exposure) -> bool {
         self.recipes().iter().any(|recipe| recipe.iter().all(|it| it.is_met_by(balancer)))
+    }
+
+    /// What a new load balancer needs to be internal: its first recipe, as keys and values.
+    pub(crate) fn internal_settings(self) -> Vec<(&'static str, &'static str)> {
+        let setting = |&Condition(key, test)| match test {
+            Is(values) => Some((key, *values.first()?)),
+            NotFalse => Some((key, "true")),
+            Unset | UnsetOr(_) | IsNot(_) => None,
+        };
+        self.recipes().iter().take(1).copied().flatten().filter_map(setting).collect()
     }
 
     /// The fewest edits that would make the load balancer internal, in words.

@@ -6,11 +6,13 @@ mod calls;
 mod export_tests;
 mod findings;
 mod forms;
+mod gateway;
 mod invalid;
 mod limits;
 mod manual;
 mod placement;
 mod publishing;
+mod registry;
 mod settings;
 
 use exportgate_core::{Error, Finding, Fleet, Options, Selection, Source};

@@ -1,6 +1,8 @@
 //! `limits.publishing`, and each provider's reading of "internal".
 
-use exportgate_core::{Effect, Field, FieldChain, LiveCluster, LiveObject, Options};
+use exportgate_core::{
+    Admit, Effect, Field, FieldChain, LiveCluster, LiveObject, Options, Review, Source,
+};
 use serde_json::json;
 
 use crate::{assert_fault, fleet, told, yaml};
@@ -190,4 +192,97 @@ fn a_live_cluster_keeps_what_providers_read_and_only_for_load_balancers() {
     };
     let news = [("NodePort", "1"), ("NodePort", "2"), ("LoadBalancer", "2"), ("LoadBalancer", "3")];
     assert_eq!(news.map(|(kind, value)| is_news(kind, value)), [true, false, true, true]);
+}
+
+const INTERNAL: &str = "networking.gke.io/load-balancer-type=Internal";
+
+/// Whether admission lets in the Service of `write`, when the cluster has `state`.
+fn admits(state: &str, write: &str) -> bool {
+    let service = |manifests: &str| {
+        let line = manifests.lines().find(|line| line.contains("Service a/b"))?;
+        let source = Source::new("in.yaml", &yaml(line));
+        fleet(line).render(None, [&source]).unwrap().manifests.pop()
+    };
+    let (old, new) = (service(state), service(write));
+    let request = json!({
+        "uid": "1",
+        "kind": {"group": "", "version": "v1", "kind": "Service"},
+        "namespace": "a",
+        "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
+        "object": new,
+        "oldObject": old,
+    });
+    let review =
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+    let mut admit = Admit::new(Review::read(review.to_string().as_bytes()).unwrap());
+    admit.prepare(&LiveCluster::new("east", Options::default()).unwrap());
+    fleet(state).admit(&admit).unwrap().response.allowed
+}
+
+#[test]
+fn admission_refuses_a_new_way_and_lets_an_old_one_stay() {
+    let [internal, public] = [INTERNAL, ""].map(|it| balancer("GCP", "null", it));
+    let with_addresses = public.replace("type: L", "externalIPs: [192.0.2.1], type: L");
+    let node_port = public.replace("type: LoadBalancer", "type: NodePort");
+    let mesh = public.lines().next().unwrap().to_owned();
+    for (old, new, expected) in [
+        (&mesh, &internal, true),
+        (&mesh, &public, false),
+        (&internal, &public, false),
+        (&public, &public, true),
+        (&public, &internal, true),
+        (&public, &with_addresses, false),
+        (&with_addresses, &public, true),
+        (&node_port, &public, false),
+    ] {
+        assert_eq!(admits(&format!("{PRIVATE}\n{old}"), new), expected, "{old}\nto\n{new}");
+    }
+}
+
+#[test]
+fn a_new_way_waits_while_a_guardrail_or_the_provider_is_in_doubt() {
+    let broken = "Guardrail g | | spec: {limits: {publishing: [ClusterIp]}}";
+    let node_port = "Service a/b | | spec: {type: NodePort}";
+    assert!(!admits(broken, node_port));
+    assert!(admits(broken, "Service a/b"));
+    assert!(admits(&format!("{broken}\n{node_port}"), node_port));
+    assert!(admits("Policy a/p | | spec: {export: Maybe}", node_port));
+
+    // Without its provider, the load balancer counts as external before the write and after it.
+    let [internal, public] = [INTERNAL, ""].map(|it| balancer("Google", "null", it));
+    assert!(!admits(&format!("{PRIVATE}\n{internal}"), &public));
+    assert!(admits(&format!("{PRIVATE}\n{public}"), &internal));
+    assert!(admits(&internal, &public));
+}
+
+#[test]
+fn a_change_that_publishes_more_widens() {
+    let [internal, public] = [INTERNAL, ""].map(|it| balancer("GCP", "null", it));
+    let plain = public.replace("type: LoadBalancer", "type: ClusterIP");
+    let gateway = |scope| {
+        let gateway =
+            format!("gateway: {{networkPublishing: {{loadBalancer: {{scope: {scope}}}}}}}");
+        plain.replace("name: east", &format!("name: east, {gateway}"))
+    };
+    let registry = "registry: {etcd: {endpoints: ['http://localhost:2379']}}, clusters";
+    let external = "whoever reaches it as `ExternalLoadBalancer`";
+    for (old, new, gain) in [
+        (&plain, &internal, "whoever reaches it as `InternalLoadBalancer`"),
+        (&internal, &public, external),
+        (&internal, &internal.replace("GCP", "Azure"), external),
+        (&format!("{PRIVATE}\n{public}"), &public, "a guardrail forbids on the other side"),
+        (
+            &gateway("Internal"),
+            &gateway("External"),
+            "`ExternalLoadBalancer`, at the export gateway",
+        ),
+        (&plain, &plain.replace("clusters", registry), "at `http://localhost:2379`"),
+    ] {
+        let (old, new) = (fleet(old), fleet(new));
+        let (there, back) = (old.diff(&new).unwrap(), new.diff(&old).unwrap());
+        let gains = &there.changes[0].gains;
+        assert!(there.widens && gains.len() == 1 && gains[0].who.ends_with(gain), "{there:?}");
+        assert!(!back.widens && back.changes[0].losses == *gains, "{back:?}");
+        assert_eq!(new.diff(&new).unwrap().changes, []);
+    }
 }

@@ -2,8 +2,10 @@
 
 mod envoy;
 mod filter;
+mod gateway;
 mod istio;
 mod kubernetes;
+mod registry;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
@@ -65,6 +67,11 @@ enum Target {
     Filter,
     /// A whole Envoy bootstrap that runs the filter
     Envoy,
+    /// The export gateway of a cluster without Istio: Envoy with the filter, and its Service
+    Gateway,
+    /// The entries of the etcd service registry, one for each address and port of each exported
+    /// LoadBalancer Service
+    Registry,
 }
 
 /// What every target works from.
@@ -92,6 +99,8 @@ impl Render {
             Target::Istio => istio::render(&job, &self.filter),
             Target::Filter => filter::render(&job, &self.filter),
             Target::Envoy => envoy::render(&job, &self.filter, &self.envoy),
+            Target::Gateway => gateway::render(&job),
+            Target::Registry => registry::render(&job),
         }?;
         Ok(Answer::Yes)
     }
@@ -104,8 +113,9 @@ impl Render {
             "the flags about listeners, TLS and the module are for `--target envoy` alone"
         );
         ensure!(
-            *target != Target::Kubernetes && !plan || *filter == filter::Flags::default(),
-            "the filter's flags do not go with `--target kubernetes` or `--plan`"
+            matches!(target, Target::Istio | Target::Filter | Target::Envoy) && !plan
+                || *filter == filter::Flags::default(),
+            "the filter's flags are for the targets `istio`, `filter` and `envoy`, without `--plan`"
         );
         let has_changes = matches!(target, Target::Kubernetes | Target::Istio);
         ensure!(has_changes || !plan, "`--plan` is for the targets `kubernetes` and `istio`");

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::routing::Routing;
 use super::{Flags, extension, file};
 
-pub(super) fn listener(
+pub(crate) fn listener(
+    name: &str,
     listen: SocketAddr,
     flags: &Flags,
     config: &Config,
@@ -41,7 +42,7 @@ pub(super) fn listener(
     let chain =
         [("filters", json!(filters))].into_iter().chain(tls.map(|it| ("transport_socket", it)));
     Ok(json!({
-        "name": "exportgate",
+        "name": name,
         "address": {"socket_address": {
             "address": listen.ip(),
             "port_value": listen.port(),

@@ -1,7 +1,7 @@
 //! `exportgate render --target envoy`: a bootstrap with one listener, and the filter on it.
 
-mod listener;
-mod routing;
+pub(super) mod listener;
+pub(super) mod routing;
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -23,39 +23,39 @@ const LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALH
 #[derive(Debug, Default, PartialEq, Args)]
 #[command(next_help_heading = "Target envoy")]
 #[group(id = "envoy")]
-pub(super) struct Flags {
+pub(crate) struct Flags {
     /// Where Envoy listens [default: 127.0.0.1:10000]
     #[arg(long, value_name = "IP:PORT")]
-    listen: Option<SocketAddr>,
+    pub listen: Option<SocketAddr>,
 
     /// Where every allowed call goes [default: its Service, by DNS; for a sidecar, the target port
     /// on 127.0.0.1]
     #[arg(long, value_name = "HOST:PORT")]
-    upstream: Option<Endpoint>,
+    pub upstream: Option<Endpoint>,
 
     /// Where Envoy's admin interface, with the counters, listens [default: nowhere]
     #[arg(long, value_name = "IP:PORT")]
-    admin: Option<SocketAddr>,
+    pub admin: Option<SocketAddr>,
 
     /// The listener's certificate chain; without TLS, no caller has an identity
     #[arg(long, value_name = "FILE", requires_all = ["tls_key", "tls_ca"])]
-    tls_cert: Option<PathBuf>,
+    pub tls_cert: Option<PathBuf>,
 
     /// Its private key
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
+    pub tls_key: Option<PathBuf>,
 
     /// The authorities of the certificates that callers must present
     #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_ca: Option<PathBuf>,
+    pub tls_ca: Option<PathBuf>,
 
     /// Take each connection's addresses from a PROXY protocol header
     #[arg(long)]
-    proxy_protocol: bool,
+    pub proxy_protocol: bool,
 
     /// Where Envoy finds the filter module [default: in the bootstrap itself]
     #[arg(long, value_name = "FILE")]
-    module: Option<PathBuf>,
+    pub module: Option<PathBuf>,
 }
 
 pub(super) fn render(job: &Job<'_>, filter: &filter::Flags, flags: &Flags) -> Result<()> {
@@ -81,7 +81,7 @@ pub(super) fn render(job: &Job<'_>, filter: &filter::Flags, flags: &Flags) -> Re
         Routing::to_services(&config, listen.port())
     };
 
-    let listener = listener::listener(listen, flags, &config, &routing)?;
+    let listener = listener::listener("exportgate", listen, flags, &config, &routing)?;
     let mut bootstrap = json!({
         "static_resources": {"listeners": [listener], "clusters": routing.clusters},
     });
@@ -129,7 +129,7 @@ impl Flags {
     }
 }
 
-fn address(host: &impl ToString, port: u16) -> Value {
+pub(super) fn address(host: &impl ToString, port: u16) -> Value {
     json!({"socket_address": {"address": host.to_string(), "port_value": port}})
 }
 
@@ -141,7 +141,7 @@ fn file(path: &Path) -> Result<Value> {
 }
 
 /// An extension, by its name and the type of its configuration under `envoy.extensions`.
-fn extension(name: &str, kind: &str, fields: Value) -> Value {
+pub(super) fn extension(name: &str, kind: &str, fields: Value) -> Value {
     json!({"name": name, "typed_config": typed(kind, fields)})
 }
 

@@ -16,7 +16,7 @@ const GRPC: &str = "upstream-grpc";
 
 /// A host name or an address, and a port.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Endpoint {
+pub(crate) struct Endpoint {
     host: String,
     pub port: u16,
 }
@@ -39,7 +39,7 @@ impl FromStr for Endpoint {
 }
 
 #[derive(Debug)]
-pub(super) struct Routing {
+pub(crate) struct Routing {
     pub clusters: Vec<Value>,
     pub virtual_hosts: Vec<Value>,
     /// The cluster of every connection. Without it, the SNI is the cluster's name.
@@ -73,7 +73,7 @@ impl Routing {
     }
 
     /// Clusters are named as Istio would, so the filter judges the very port that a call goes to.
-    pub(super) fn to_services(config: &Config, local_port: u16) -> Self {
+    pub(crate) fn to_services(config: &Config, local_port: u16) -> Self {
         let (mut clusters, mut virtual_hosts) = (Vec::new(), Vec::new());
         for Upstream { host, aliases, port, is_implied, is_http2, .. } in
             config.upstreams(local_port)
