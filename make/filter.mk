@@ -13,4 +13,4 @@ try-filter: build
 bench-filter: build envoy
 	scripts/with-wasm cargo build --locked --profile wasm --target wasm32-unknown-unknown \
 		--package exportgate-filter --example empty
-	cargo bench --locked --package exportgate-tests --bench filter
+	EXPORTGATE=$(abspath $(EXPORTGATE)) cargo bench --locked --package exportgate-tests --bench filter

@@ -4,6 +4,7 @@
 //! which `make test` turns on once it has provided them.
 
 pub mod daemon;
+pub mod envoy;
 pub mod kubernetes;
 
 use std::path::{Path, PathBuf};

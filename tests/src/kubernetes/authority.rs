@@ -35,9 +35,20 @@ impl Authority {
 
     /// A certificate for host names and addresses.
     pub fn issue(&self, names: &[&str]) -> Result<Certificate> {
-        let key = KeyPair::generate()?;
         let names: Vec<_> = names.iter().map(ToString::to_string).collect();
-        let certificate = CertificateParams::new(names)?.signed_by(&key, &self.0)?;
+        self.sign(&CertificateParams::new(names)?)
+    }
+
+    /// A certificate for a URI, such as a SPIFFE ID.
+    pub fn issue_for_uri(&self, uri: &str) -> Result<Certificate> {
+        let mut params = CertificateParams::default();
+        params.subject_alt_names = vec![rcgen::SanType::URI(uri.try_into()?)];
+        self.sign(&params)
+    }
+
+    fn sign(&self, params: &CertificateParams) -> Result<Certificate> {
+        let key = KeyPair::generate()?;
+        let certificate = params.signed_by(&key, &self.0)?;
         Ok(Certificate { chain: certificate.pem(), key: key.serialize_pem() })
     }
 }

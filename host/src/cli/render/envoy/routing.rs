@@ -74,6 +74,8 @@ impl Routing {
 
     /// Clusters are named as Istio would, so the filter judges the very port that a call goes to.
     pub(crate) fn to_services(config: &Config, local_port: u16) -> Self {
+        // On TCP the filter sees only the SNI, so a plain name must leave no choice of port.
+        let local_port = if config.protocol() == Protocol::Tcp { 0 } else { local_port };
         let (mut clusters, mut virtual_hosts) = (Vec::new(), Vec::new());
         for Upstream { host, aliases, port, is_implied, is_http2, .. } in
             config.upstreams(local_port)

@@ -1,0 +1,9 @@
+//! The filter's logic, with a map in place of Envoy. `tests/tests/filter` runs it in a real one.
+
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers of tests may panic")]
+
+mod callers;
+mod config;
+mod plugins;
+mod proxy;
+mod sidecar;
