@@ -1,0 +1,145 @@
+import { decode as decodeBytes, Session } from "../wasm/exportgate.js";
+import type {
+  AdmissionReview,
+  Decisions,
+  Explanation,
+  Finding,
+  Located,
+  Matrix,
+  Rehearsed,
+  ServiceAccess,
+  TestReport,
+  Verdict,
+} from "./answers.js";
+import { assertReady, encode, unwrap } from "./module.js";
+import type {
+  AdmissionRequest,
+  AdmitOptions,
+  Call,
+  MatrixWindow,
+  Options,
+  Selection,
+  Site,
+  Source,
+  Writer,
+} from "./questions.js";
+
+/**
+ * The clusters of an input, and the questions that can be put to them.
+ *
+ * Whatever has no answer throws an `ExportgateError`. While an object is invalid, only `check`
+ * and `test` answer: to skip a broken guardrail would turn an error into an allow.
+ */
+export class Fleet {
+  #session: Session | undefined;
+
+  private constructor(load: object) {
+    assertReady();
+    this.#session = new Session();
+    try {
+      this.#ask({ load });
+    } catch (error) {
+      this.free();
+      throw error;
+    }
+  }
+
+  /** Reads `sources` in order. Of two copies of an object at the same scope, the later wins. */
+  static read(sources: readonly Source[], options: Options = {}): Fleet {
+    return new Fleet({ sources, options });
+  }
+
+  /**
+   * Reads files as `exportgate -f FOLDER` does. Each name is a path within the folder, with `/`,
+   * and those under `clusters/NAME/` are in that cluster alone. Kustomizations are not built.
+   */
+  static readFolder(files: readonly Source[], options: Options = {}): Fleet {
+    const remaining = new Map(files.map((file) => [file.name, file]));
+    const sources: Source[] = [];
+    const unbuilt: string[] = [];
+    for (const { path, role, cluster } of locate(files.map((file) => file.name))) {
+      const file = remaining.get(path);
+      if (!file) throw new TypeError(`two files are named ${JSON.stringify(path)}`);
+      remaining.delete(path);
+      if (role === "Manifest") sources.push({ ...file, cluster: file.cluster ?? cluster });
+      if (role === "Kustomization") unbuilt.push(path);
+    }
+    return new Fleet({ sources, options, unbuilt });
+  }
+
+  /** Decides each selected Service in each cluster. */
+  decide(selection: Selection = {}): Decisions {
+    return this.#ask({ decide: selection }) as Decisions;
+  }
+
+  /** Explains each copy of the Service `NAMESPACE/NAME[@CLUSTER]`. It throws if there is none. */
+  explain(service: string): Explanation[] {
+    return (this.#ask({ explain: service }) as { services: Explanation[] }).services;
+  }
+
+  /** Judges one call. */
+  reach(call: Call): Verdict {
+    return this.#ask({ reach: call }) as Verdict;
+  }
+
+  /** Every finding, sorted by file and line. */
+  check(): Finding[] {
+    return (this.#ask({ check: {} }) as { findings: Finding[] }).findings;
+  }
+
+  /** Runs the ExportTests in `source` against this fleet, whatever their `files` say. */
+  test(source: Source): TestReport[] {
+    return (this.#ask({ test: source }) as { tests: TestReport[] }).tests;
+  }
+
+  /** Judges one write as the webhook does. A refusal is a response like any other. */
+  admit(review: AdmissionRequest, options: AdmitOptions = {}): AdmissionReview {
+    return this.#ask({ admit: { ...options, review } }) as AdmissionReview;
+  }
+
+  /**
+   * What admission would say to each manifest in `source`, if they were applied in order to its
+   * cluster. The fleet stays as it is.
+   */
+  rehearse(source: Source, writer: Writer = {}): Rehearsed[] {
+    return (this.#ask({ rehearse: { ...writer, source } }) as { writes: Rehearsed[] }).writes;
+  }
+
+  /** Who reaches what, by namespace and cluster. */
+  matrix(window: MatrixWindow = {}): Matrix {
+    return this.#ask({ matrix: window }) as Matrix;
+  }
+
+  /** What is behind one cell of the matrix, Service by Service. */
+  matrixCell(from: Site, to: Site): ServiceAccess[] {
+    return (this.#ask({ matrixCell: { from, to } }) as { services: ServiceAccess[] }).services;
+  }
+
+  /** Gives back the fleet's memory now, rather than when it is collected. */
+  free(): void {
+    this.#session?.free();
+    this.#session = undefined;
+  }
+
+  #ask(request: object): unknown {
+    if (!this.#session) throw new Error("this fleet has been freed");
+    return unwrap(this.#session.handle(encode(request)));
+  }
+}
+
+/** Decodes a file that is UTF-8 or UTF-16, with or without a byte order mark. */
+export function decode(name: string, bytes: Uint8Array): Source {
+  assertReady();
+  return unwrap(decodeBytes(name, bytes)) as Source;
+}
+
+/** What `Fleet.readFolder` makes of each path, in the order in which it reads them. */
+export function locate(paths: readonly string[]): Located[] {
+  assertReady();
+  const session = new Session();
+  try {
+    return (unwrap(session.handle(encode({ locate: paths }))) as { files: Located[] }).files;
+  } finally {
+    session.free();
+  }
+}

@@ -1,0 +1,172 @@
+import type { Matrix as Cells, Site, Tally } from "exportgate";
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { ask } from "../evaluation/client.ts";
+import { useAnswer } from "../evaluation/current.ts";
+import { followArrows } from "../widgets/arrows.ts";
+import { Icon } from "../widgets/Icon.tsx";
+import { Failure } from "../widgets/Message.tsx";
+import { Pager } from "../widgets/Pager.tsx";
+import { count, siteName } from "../wording.ts";
+import { MatrixCell } from "./MatrixCell.tsx";
+import type { Pair } from "./MatrixCell.tsx";
+
+/** Who reaches what: callers down the side, and namespaces with Services along the top. */
+export function Matrix(): JSX.Element {
+  const [from, setFrom] = useState({ search: "", skip: 0, take: 40 });
+  const [to, setTo] = useState({ search: "", skip: 0, take: 16 });
+  const [picked, pick] = useState<Pair>();
+  const { value: matrix, error } = useAnswer(() => ask("matrix", { from, to }), [from, to]);
+  const pair = picked ?? (matrix && mostTelling(matrix));
+  const sides = [
+    { label: "From", of: "callers", side: from, set: setFrom, total: matrix?.from.total ?? 0 },
+    { label: "To", of: "destinations", side: to, set: setTo, total: matrix?.to.total ?? 0 },
+  ];
+  return (
+    <>
+      <div class="toolbar">
+        {sides.map(({ label, of, side, set, total }) => (
+          <div class="side">
+            <label>
+              {label}
+              <input
+                type="search"
+                placeholder="namespace@cluster"
+                value={side.search}
+                onInput={(event) => set({ ...side, search: event.currentTarget.value, skip: 0 })}
+              />
+            </label>
+            <Pager of={of} {...side} total={total} onTurn={(skip) => set({ ...side, skip })} />
+          </div>
+        ))}
+      </div>
+      <div class="scroll matrix">
+        {error && <Failure text={error} />}
+        {matrix && <Grid matrix={matrix} pair={pair} onPick={pick} />}
+      </div>
+      <p class="key">
+        <span>
+          <span class="cell all">
+            <Icon name="check" />
+          </span>
+          every Service
+        </span>
+        <span>
+          <span class="cell some">1/2</span> some
+        </span>
+        <span>
+          <span class="cell some">1/2*</span> some, counting those with conditions
+        </span>
+        <span>
+          <span class="cell none">·</span> none
+        </span>
+      </p>
+      <div class="scroll detail">{pair && <MatrixCell pair={pair} />}</div>
+    </>
+  );
+}
+
+/** The cell to start on: the first with the most kinds of access. */
+function mostTelling({ from, to, cells }: Cells): Pair | undefined {
+  const kinds = cells.flat().map((tally) => Object.values(tally).filter(Boolean).length);
+  const at = kinds.indexOf(Math.max(...kinds));
+  const [caller, target] = [
+    from.sites[Math.floor(at / to.sites.length)],
+    to.sites[at % to.sites.length],
+  ];
+  return caller && target && { from: caller, to: target };
+}
+
+/** For the first site of each cluster, how many that cluster has. */
+function runs(sites: Site[]): (number | undefined)[] {
+  return sites.map(({ cluster }, index) =>
+    sites[index - 1]?.cluster === cluster
+      ? undefined
+      : sites.filter((site) => site.cluster === cluster).length,
+  );
+}
+
+interface GridProps {
+  matrix: Cells;
+  pair: Pair | undefined;
+  onPick: (pair: Pair) => void;
+}
+
+function Grid({ matrix: { from, to, cells }, pair, onPick }: GridProps): JSX.Element {
+  if (from.sites.length === 0 || to.sites.length === 0) {
+    return <p class="empty">There is no such namespace{to.total === 0 && " with Services"}.</p>;
+  }
+  const position = (sites: Site[], wanted?: Site): number =>
+    sites.findIndex((site) => wanted && siteName(site) === siteName(wanted));
+  const [row, column] = [position(from.sites, pair?.from), position(to.sites, pair?.to)];
+  const [rowRuns, columnRuns] = [runs(from.sites), runs(to.sites)];
+  const edge = (run: number | undefined): string => (run ? "first" : "");
+  return (
+    <table aria-label="Who reaches what">
+      <thead>
+        <tr>
+          <td class="corner" colSpan={2} rowSpan={2}>
+            from ↓ to →
+          </td>
+          {to.sites.map(
+            ({ cluster }, x) =>
+              columnRuns[x] && (
+                <th class="first cluster-name" scope="colgroup" colSpan={columnRuns[x]}>
+                  {cluster}
+                </th>
+              ),
+          )}
+        </tr>
+        <tr>
+          {to.sites.map(({ namespace }, x) => (
+            <th class={edge(columnRuns[x])} scope="col" title={namespace} data-lit={x === column}>
+              <span>{namespace}</span>
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody onKeyDown={(event) => followArrows(event, "button", to.sites.length)}>
+        {from.sites.map((caller, y) => (
+          <tr class={edge(rowRuns[y])}>
+            {rowRuns[y] && (
+              <th class="cluster-name" scope="rowgroup" rowSpan={rowRuns[y]}>
+                {caller.cluster}
+              </th>
+            )}
+            <th class="caller" scope="row" title={caller.namespace} data-lit={y === row}>
+              {caller.namespace}
+            </th>
+            {to.sites.map((target, x) => {
+              const { look, face, words } = describe(cells[y]?.[x]);
+              const label = `${siteName(caller)} to ${siteName(target)}: ${words}`;
+              return (
+                <td class={edge(columnRuns[x])}>
+                  <button
+                    class={`cell ${look}`}
+                    title={label}
+                    aria-pressed={y === row && x === column}
+                    aria-label={label}
+                    tabIndex={y === Math.max(row, 0) && x === Math.max(column, 0) ? 0 : -1}
+                    onClick={() => onPick({ from: caller, to: target })}
+                  >
+                    {face}
+                  </button>
+                </td>
+              );
+            })}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+function describe(tally?: Tally): { look: string; face: JSX.Element | string; words: string } {
+  const { open = 0, conditional = 0, closed = 0 } = tally ?? {};
+  const [reached, total] = [open + conditional, open + conditional + closed];
+  const conditions = conditional > 0 ? `, ${conditional} of them on conditions` : "";
+  const words = `${reached}/${count(total, "Service")}${conditions}`;
+  if (reached === 0) return { look: "none", face: "·", words };
+  if (open === total) return { look: "all", face: <Icon name="check" />, words };
+  return { look: "some", face: `${reached}/${total}${conditional > 0 ? "*" : ""}`, words };
+}

@@ -1,0 +1,96 @@
+import { batch } from "@preact/signals";
+import type { ServiceAccess, Site } from "exportgate";
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import { ask } from "../evaluation/client.ts";
+import { useAnswer } from "../evaluation/current.ts";
+import { view } from "../view.ts";
+import { Icon } from "../widgets/Icon.tsx";
+import { Failure, Message, Reasons } from "../widgets/Message.tsx";
+import { Pager } from "../widgets/Pager.tsx";
+import { siteName } from "../wording.ts";
+import { service } from "../workspace/files.ts";
+import { tryCall } from "./CallForm.tsx";
+
+export interface Pair {
+  from: Site;
+  to: Site;
+}
+
+const TAKE = 50;
+
+const LOOKS = {
+  Open: { icon: "check", look: "yes", words: "Allowed" },
+  Conditional: { icon: "maybe", look: "maybe", words: "On conditions" },
+  Closed: { icon: "barred", look: "refused", words: "Refused" },
+} as const;
+
+/** Why a cell of the matrix is what it is, Service by Service. */
+export function MatrixCell({ pair }: { pair: Pair }): JSX.Element {
+  const [skip, setSkip] = useState(0);
+  const { value, error } = useAnswer(
+    async () => ({ ...pair, page: await ask("matrixCell", pair.from, pair.to, skip, TAKE) }),
+    [siteName(pair.from), siteName(pair.to), skip],
+  );
+  if (!value) return <>{error && <Failure text={error} />}</>;
+  const { from, to, page } = value;
+  return (
+    <section class="why" aria-label="Why">
+      <h2>
+        {siteName(from)} <Icon name="arrow" /> <span class="unseen">to</span> {siteName(to)}
+      </h2>
+      <Pager of="Services" {...page} take={TAKE} onTurn={setSkip} />
+      <ul>
+        {page.items.map((each) => (
+          <Access key={each.name} from={from} to={to} {...each} />
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+function Access({
+  from,
+  to,
+  name,
+  access,
+  conditions,
+  verdict,
+}: Pair & ServiceAccess): JSX.Element {
+  const { icon, look, words } = LOOKS[access];
+  const target = `${to.namespace}/${name}@${to.cluster}`;
+  const explain = (): void => {
+    batch(() => {
+      service.value = target;
+      view.value = "decisions";
+    });
+  };
+  return (
+    <li>
+      <div>
+        <strong>{name}</strong>
+        <p class={look}>
+          <Icon name={icon} /> {words}
+        </p>
+      </div>
+      <div>
+        {conditions.length === 0 && <Message text={verdict.message} />}
+        {conditions.map((entries, index) => (
+          <p>
+            {index === 0 ? "only calls with" : "and with"}{" "}
+            {entries.map((entry, at) => [at > 0 && " or ", <code>{entry}</code>])}
+          </p>
+        ))}
+        <Reasons reasons={verdict.because} />
+      </div>
+      <div class="onward">
+        <button class="quiet" onClick={explain}>
+          Inheritance
+        </button>
+        <button class="quiet" onClick={() => tryCall(siteName(from), target)}>
+          Try it
+        </button>
+      </div>
+    </li>
+  );
+}

@@ -1,0 +1,127 @@
+import { EditorView } from "@codemirror/view";
+import { signal } from "@preact/signals";
+import type { Rehearsed } from "exportgate";
+import type { JSX } from "preact";
+import { useEffect, useRef } from "preact/hooks";
+import { yamlState } from "../editor/yaml.ts";
+import { ask } from "../evaluation/client.ts";
+import { useAnswer } from "../evaluation/current.ts";
+import type { Overview } from "../evaluation/evaluator.ts";
+import { Outcome, TextField } from "../widgets/form.tsx";
+import { Icon } from "../widgets/Icon.tsx";
+import { Failure, Message } from "../widgets/Message.tsx";
+import { generation, service } from "../workspace/files.ts";
+
+type Typed = Partial<Record<"text" | "cluster" | "user" | "groups", string>>;
+
+/** What the user has typed. It outlasts a look at another view, but not the files it is about. */
+const typed = signal<Typed>({});
+generation.subscribe(() => {
+  typed.value = {};
+});
+
+function change(part: Typed): void {
+  typed.value = { ...typed.value, ...part };
+}
+
+export function WriteForm({ overview: { clusters } }: { overview: Overview }): JSX.Element {
+  // Until the user says otherwise, the write asks for the chosen Service to be exported.
+  const [namespace = "default", name = "example", home] = service.value?.split(/[/@]/) ?? [];
+  const { text = serviceExport(namespace, name), user = "", groups = "" } = typed.value;
+  const cluster = clusters.find((each) => each === (typed.value.cluster ?? home)) ?? clusters[0];
+  const writer = {
+    user: user.trim(),
+    groups: groups
+      .split(",")
+      .map((group) => group.trim())
+      .filter(Boolean),
+  };
+  const { value: writes, error } = useAnswer(
+    () => ask("rehearse", { name: "to apply", text, cluster }, writer),
+    [text, cluster, user, groups],
+  );
+
+  const host = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    const state = yamlState(text, "To apply", (changed) => change({ text: changed }));
+    const view = new EditorView({ state, parent: host.current ?? undefined });
+    return () => view.destroy();
+  }, []);
+
+  return (
+    <div class="scroll form">
+      <h2>Would admission let this in?</h2>
+      <p class="faint">
+        Each manifest is applied in turn to the cluster as the files describe it. The files do not
+        change.
+      </p>
+      <div class="editor" ref={host} />
+      <div class="fields thirds">
+        <div class="field">
+          <label for="write-cluster">Cluster</label>
+          <select
+            id="write-cluster"
+            value={cluster}
+            onChange={(event) => change({ cluster: event.currentTarget.value })}
+          >
+            {clusters.map((each) => (
+              <option value={each}>{each}</option>
+            ))}
+          </select>
+        </div>
+        <TextField
+          label="User"
+          hint="matters where the ExportMesh has admins"
+          value={user}
+          onInput={(value) => change({ user: value })}
+        />
+        <TextField
+          label="Groups"
+          hint="group, group"
+          value={groups}
+          onInput={(value) => change({ groups: value })}
+        />
+      </div>
+      <div role="status">
+        {error && <Failure text={error} />}
+        {writes?.map((write) => (
+          <Judged {...write} />
+        ))}
+      </div>
+    </div>
+  );
+}
+
+function serviceExport(namespace: string, name: string): string {
+  // A name such as `no` or `123` is text only between quotes.
+  const scalar = (text: string): string =>
+    /^(\d|(y|n|yes|no|on|off|true|false|null)$)/.test(text) ? JSON.stringify(text) : text;
+  return `apiVersion: multicluster.x-k8s.io/v1alpha1
+kind: ServiceExport
+metadata:
+  name: ${scalar(name)}
+  namespace: ${scalar(namespace)}
+`;
+}
+
+function Judged({ kind, namespace, name, operation, response }: Rehearsed): JSX.Element {
+  const { allowed, status, warnings = [] } = response;
+  const tag = `${operation} ${kind} ${namespace === undefined ? name : `${namespace}/${name}`}`;
+  return (
+    <Outcome allowed={allowed} title={allowed ? "Admitted" : "Refused"} tag={tag}>
+      {status?.message.split("\n").map((line) => (
+        <p>
+          <Message text={line} />
+        </p>
+      ))}
+      {warnings.map((warning) => (
+        <p class="warning">
+          <Icon name="warning" />
+          <span>
+            Warning: <Message text={warning} />
+          </span>
+        </p>
+      ))}
+    </Outcome>
+  );
+}
