@@ -86,8 +86,8 @@ pub use live::{LiveCluster, LiveObject, ObjectKey};
 pub use matrix::{MatrixCell, MatrixWindow};
 pub use network::{CallStep, EndpointVerdict, HostName, PodReach, Stage, Tier, Transport};
 pub use plan::{
-    Action, Change, Condition, Outcome, Patch, Planner, RenderedChange, Rendering, RuleStatus,
-    ServiceSettings, Survey, Violation,
+    Action, Change, Condition, Outcome, Patch, Pending, Planner, RenderedChange, Rendering,
+    RuleStatus, ServiceSettings, Survey, Violation,
 };
 pub use reach::{Reach, Verdict};
 pub use resolve::{ExportReason, Level};

@@ -207,7 +207,7 @@ fn shared<T>(written: Option<&Written<Arc<T>>>) -> Option<(&T, Span)> {
 }
 
 /// Resolves the Services of one namespace, with the rules that cannot apply there sifted out.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub(crate) struct Resolver<'a> {
     pub rules: &'a Rules,
     pub space: &'a Space,

@@ -50,3 +50,26 @@ webhook:
   podAnnotations: {}
   nodeSelector: {}
   tolerations: []
+
+controller:
+  enabled: true
+  # Logs what it would write, and has no permission to write. Read its log, then turn this off.
+  dryRun: true
+  # Lets it write WasmPlugins, as it does where the ExportMesh has `filter`. They run code in every
+  # proxy, so turn this off where there is no filter.
+  wasmPlugins: true
+
+  replicas: 2
+  # `::` in a cluster with IPv6 pods.
+  listenAddress: 0.0.0.0
+  # For probes and metrics, over plain HTTP.
+  port: 8080
+  # More flags for `exportgate controller`.
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  priorityClassName: ""
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []

@@ -3,6 +3,7 @@
 //! A test that needs the WebAssembly modules or an outside program stands behind the feature `e2e`,
 //! which `make test` turns on once it has provided them.
 
+pub mod controller;
 pub mod daemon;
 pub mod envoy;
 pub mod kubernetes;

@@ -203,6 +203,7 @@ impl<'a> Others<'a> {
     fn note(&mut self, object: Subject<'a>, finding: &Finding, is_added: bool) {
         match finding.severity {
             Severity::Error if is_added => self.violating.extend([object]),
+            Severity::Warning if finding.code == Code::NotApplied => {}
             Severity::Warning if is_added && finding.guardrail.is_some() => {
                 self.on_trial.extend([object]);
             }

@@ -89,6 +89,7 @@ impl<'a> ObjectChecks<'_, 'a> {
             let message =
                 format!("Istio still shares the endpoints of {} with other clusters", head.id);
             Finding::on(head, Code::NotApplied, message)
+                .forbidden_by(guardrail)
                 .with_related(guardrail.head.place_of(limit.span), "the limit")
                 .with_help(
                     "apply the `serviceSettings` that `exportgate render --target istio` prints; \
@@ -112,6 +113,7 @@ impl<'a> ObjectChecks<'_, 'a> {
             let message =
                 format!("{} has no `exportTo` yet, so Istio shows it to `{default}`", head.id);
             Finding::on(head, Code::NotApplied, message)
+                .forbidden_by(guardrail)
                 .with_related(guardrail.head.place_of(limit.span), "the limit")
                 .with_help(APPLY)
         })

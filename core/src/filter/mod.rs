@@ -12,6 +12,7 @@
 mod caller;
 mod config;
 mod enforce;
+mod held;
 mod host;
 mod options;
 mod plugin;
@@ -22,6 +23,7 @@ mod workload;
 
 pub use config::{Config, Upstream};
 pub use enforce::{Event, Filter, Step};
+pub(crate) use held::Held;
 pub use options::{Options, Protocol, Role, UnknownCluster};
 pub use proxy::Proxy;
 pub(crate) use table::Table;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::table::Table;
-use super::{Config, Options, Protocol, Role};
+use super::{Config, Held, Options, Protocol, Role};
 use crate::cluster::Cluster;
 use crate::kinds::{Profile, Service};
 use crate::name::Name;
@@ -42,8 +42,12 @@ impl Fleet {
             return Err(Error::new("WasmPlugins need `filter.url` in the ExportMesh")
                 .with_help("publish what `exportgate module filter` prints, and give its URL"));
         }
-        let plugins =
-            Plugins { cluster, peers: &self.clusters.keys().collect::<Vec<_>>(), options };
+        let plugins = Plugins {
+            cluster,
+            peers: &self.clusters.keys().collect::<Vec<_>>(),
+            options,
+            held: None,
+        };
         let roles = role.map_or_else(|| plugins.usual_roles(), |role| vec![role]);
         let mut namespaces = cluster.namespaces();
         namespaces.insert(gateway_namespace(cluster));
@@ -55,18 +59,20 @@ impl Fleet {
     }
 }
 
-impl LiveCluster {
+impl Cluster {
     /// The WasmPlugins that belong in one namespace, as the ExportMesh's `filter` has them.
-    ///
-    /// They depend on the rules, that namespace's Services, and the labels of namespaces and Nodes.
-    /// Only those in [the gateway's namespace](Self::gateway_namespace) depend on every Service.
-    /// An invalid policy counts for nothing here, so do not write what one leaves in doubt.
-    pub fn wasm_plugins(&self, namespace: &str) -> Result<Vec<Value>, Error> {
-        let cluster = &self.index;
-        let plugins = Plugins { cluster, peers: &[&cluster.name], options: &Options::default() };
+    pub(crate) fn wasm_plugins(
+        &self,
+        namespace: &str,
+        held: &Held<'_>,
+    ) -> Result<Vec<Value>, Error> {
+        let (options, held) = (&Options::default(), Some(held));
+        let plugins = Plugins { cluster: self, peers: &[&self.name], options, held };
         plugins.of(namespace, &plugins.usual_roles())
     }
+}
 
+impl LiveCluster {
     /// The namespace of the east-west gateway: the ExportMesh's choice, or else the root namespace.
     pub fn gateway_namespace(&self) -> &str {
         gateway_namespace(&self.index)
@@ -83,6 +89,7 @@ struct Plugins<'a> {
     /// The clusters that the input names.
     peers: &'a [&'a Name],
     options: &'a Options,
+    held: Option<&'a Held<'a>>,
 }
 
 impl<'a> Plugins<'a> {
@@ -107,7 +114,9 @@ impl<'a> Plugins<'a> {
         let services = self.cluster.space(namespace).services.values().map(|service| &**service);
         let services: Vec<_> = services.collect();
         for &role in roles {
-            let table = Table::new(self.cluster, self.peers.iter().copied(), role, self.options);
+            let mut table =
+                Table::new(self.cluster, self.peers.iter().copied(), role, self.options);
+            table.held = self.held;
             let placed = match role {
                 Role::Sidecar => self.on_sidecars(&table, namespace, &services)?,
                 Role::Gateway => on_waypoints(&table, &services)?,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::config::{Config, Entry, EntryPort, Labelled, Limits, Member, Ruled, Terms, VERSION};
-use super::{Options, Protocol, Role, UnknownCluster};
+use super::{Held, Options, Protocol, Role, UnknownCluster};
 use crate::cluster::Cluster;
 use crate::gate::Rule;
 use crate::kinds::Service;
@@ -58,6 +58,7 @@ pub(crate) struct Table<'a> {
     members: Vec<Member>,
     role: Role,
     options: &'a Options,
+    pub held: Option<&'a Held<'a>>,
 }
 
 impl<'a> Table<'a> {
@@ -81,7 +82,13 @@ impl<'a> Table<'a> {
                 name,
             }
         };
-        Self { cluster, members: names.into_iter().map(member).collect(), role, options }
+        Self {
+            cluster,
+            members: names.into_iter().map(member).collect(),
+            role,
+            options,
+            held: None,
+        }
     }
 
     /// The configuration for `services`, which come sorted by namespace.
@@ -159,7 +166,10 @@ impl<'a> Table<'a> {
             let namespace = service.head.namespace();
             resolver.take_if(|resolver| resolver.namespace.name != Some(namespace));
             let resolver = resolver.get_or_insert_with(|| Resolver::new(self.cluster, namespace));
-            let terms = self.terms(&resolver.resolve(service));
+            let decide = || self.terms(&resolver.resolve(service));
+            let terms =
+                self.held.map_or_else(|| Some(decide()), |held| held.terms_or(service, decide));
+            let Some(terms) = terms else { continue };
             let key = serde_json::to_vec(&terms).map_err(|error| Error::new(error.to_string()))?;
             let gate = *positions.entry(key).or_insert_with(|| {
                 gates.push(terms);

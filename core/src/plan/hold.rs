@@ -21,17 +21,16 @@ impl<'a> Holds<'a> {
         let mut holds = Self { cluster: undeclared, ..Self::default() };
         for Invalid { head, .. } in cluster.invalid() {
             let cause = || format!("{} is invalid", head.id);
-            let namespace = match head.id.kind {
-                _ if cluster.rules().scope_of(&head.id).is_some() => head.namespace(),
-                Kind::Service | Kind::ServiceExport => head.namespace(),
-                Kind::Namespace => head.name(),
-                kind if kind.is_rule() => {
-                    holds.cluster.get_or_insert_with(cause);
-                    continue;
-                }
+            let scope = match head.id.kind {
+                Kind::Service | Kind::ServiceExport => head.id.namespace.as_ref(),
+                Kind::Namespace => Some(head.name()),
+                kind if kind.is_rule() => cluster.rules().scope_of(&head.id),
                 _ => continue,
             };
-            holds.namespaces.entry(namespace).or_insert_with(cause);
+            match scope {
+                Some(namespace) => holds.namespaces.entry(namespace).or_insert_with(cause),
+                None => holds.cluster.get_or_insert_with(cause),
+            };
         }
         holds
     }
@@ -39,6 +38,10 @@ impl<'a> Holds<'a> {
     /// Why the objects of a namespace are to stay as they are, if they are.
     pub(crate) fn on(&self, namespace: &str) -> Option<&str> {
         self.cluster.as_ref().or(self.namespaces.get(namespace)).map(String::as_str)
+    }
+
+    pub(super) fn namespaces(&self) -> impl Iterator<Item = &'a str> {
+        self.namespaces.keys().copied()
     }
 
     pub(crate) fn causes(&self) -> impl Iterator<Item = String> {

@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::hold::Holds;
 use super::status::{RuleStatus, Statuses};
 use super::{Change, Goal, Outcome};
+use crate::check::ObjectChecks;
 use crate::cluster::Cluster;
 use crate::directory::Directory;
+use crate::filter::{Config, Held};
 use crate::object::Kind;
 use crate::resolve::{Resolution, Resolver};
-use crate::{Finding, LiveCluster, ObjectKey};
+use crate::{Error, Finding, LiveCluster, ObjectKey};
 
 /// Plans for single Services, each at a cost that does not grow with the number of Services.
 #[derive(Debug)]
@@ -28,9 +32,8 @@ pub struct Survey {
     pub services: usize,
     /// How many of them are exported by their decision.
     pub exported: usize,
-    /// The namespace and the name of each Service that the plan has changes for, with whether
-    /// all of those only grant an export.
-    pub pending: Vec<(Arc<str>, Arc<str>, bool)>,
+    /// The Services that the plan has changes for.
+    pub pending: Vec<Pending>,
     /// Each part of the cluster that is left as it is, and why.
     pub held: Vec<String>,
     /// What the plan cannot bring about.
@@ -39,7 +42,24 @@ pub struct Survey {
     pub statuses: BTreeMap<ObjectKey, RuleStatus>,
 }
 
+/// A Service, or a ServiceExport without one, that has yet to reach its goal.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Pending {
+    /// Its namespace.
+    pub namespace: Arc<str>,
+    /// Its name.
+    pub name: Arc<str>,
+    /// Whether an export is to be withdrawn.
+    pub withdraws: bool,
+}
+
 impl LiveCluster {
+    /// Whether the ExportMesh has `filter`.
+    pub fn has_filter(&self) -> bool {
+        self.index.rules().spec().filter.is_some()
+    }
+
     /// Plans for the cluster as it is now.
     pub fn planner(&self) -> Planner<'_> {
         let cluster = &self.index;
@@ -81,6 +101,26 @@ impl<'a> Planner<'a> {
         self.holds.on(namespace).is_none() && self.cluster.space(namespace).namespace.is_some()
     }
 
+    /// The WasmPlugins that belong in one namespace, or none if it is to stay as it is.
+    ///
+    /// They depend on the rules, that namespace's Services, and the labels of namespaces and Nodes.
+    /// Those of [the gateway's namespace](LiveCluster::gateway_namespace) depend on every Service,
+    /// and for one in the scope of an invalid object they keep what `at_gateway`, the configuration
+    /// that the gateway has now, says of it.
+    pub fn wasm_plugins(
+        &self,
+        namespace: &str,
+        at_gateway: Option<&Config>,
+    ) -> Result<Option<Vec<Value>>, Error> {
+        let held = Held::new(self.holds.namespaces().collect(), at_gateway);
+        self.may_change(namespace).then(|| self.cluster.wasm_plugins(namespace, &held)).transpose()
+    }
+
+    /// Every namespace that has an object.
+    pub fn namespaces(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.cluster.spaces.keys()
+    }
+
     /// The kinds beside the usual ones that the rules now read: `Node` for a filter, and the Istio
     /// kinds that guardrails list.
     pub fn further_kinds(&self) -> Vec<String> {
@@ -96,9 +136,11 @@ impl<'a> Planner<'a> {
         let mut statuses = Statuses::new(self.cluster, &self.holds);
         for (namespace, space) in &self.cluster.spaces {
             let resolver = Resolver::new(self.cluster, namespace);
+            let checks = ObjectChecks::new(&resolver, &self.directory);
             let mut note = |name: &Arc<str>, changes: Vec<Change>| {
-                let only_grants = changes.iter().all(|change| change.outcome == Outcome::Exported);
-                let entry = || (namespace.clone(), name.clone(), only_grants);
+                let withdraws = changes.iter().any(|change| change.outcome == Outcome::Withdrawn);
+                let entry =
+                    || Pending { namespace: namespace.clone(), name: name.clone(), withdraws };
                 survey.pending.extend((!changes.is_empty()).then(entry));
             };
             for resolution in resolver.resolve_all() {
@@ -107,12 +149,20 @@ impl<'a> Planner<'a> {
                 survey.services += 1;
                 survey.exported += usize::from(resolution.reason.is_exported());
                 survey.findings.extend(resolver.out_of_scope(&resolution));
-                statuses.count(&resolution);
+                statuses.note_service(&checks, &resolution);
             }
-            for name in space.exports.keys().filter(|name| !space.services.contains_key(*name)) {
+            for (name, exports) in
+                space.exports.iter().filter(|it| !space.services.contains_key(it.0))
+            {
+                statuses.note_findings(
+                    exports.iter().flat_map(|it| checks.export(it, None)).collect(),
+                    None,
+                );
                 note(name, self.changes_for(&resolver, name, None));
             }
-            statuses.audit(&resolver, &self.directory);
+            for object in space.networking.values() {
+                statuses.note_findings(checks.networking(object), None);
+            }
         }
         Survey { statuses: statuses.finish(), ..survey }
     }

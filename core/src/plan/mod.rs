@@ -17,7 +17,7 @@ mod status;
 pub use change::{Action, Change, Outcome, Patch};
 pub(crate) use goal::Goal;
 pub(crate) use hold::Holds;
-pub use live::{Planner, Survey};
+pub use live::{Pending, Planner, Survey};
 pub use render::{RenderedChange, Rendering};
 pub use service_settings::ServiceSettings;
 pub use status::{Condition, RuleStatus, Violation};

@@ -10,12 +10,10 @@ use super::hold::Holds;
 use crate::ObjectKey;
 use crate::check::ObjectChecks;
 use crate::cluster::Cluster;
-use crate::directory::Directory;
 use crate::finding::{Code, Finding};
-use crate::kinds::Guardrail;
 use crate::manifest::GROUP;
 use crate::object::{Head, Kind, ObjectId};
-use crate::resolve::{Resolution, Resolver, Setter};
+use crate::resolve::Resolution;
 use crate::text::joined;
 
 /// How many violations a status lists. It counts all of them.
@@ -98,7 +96,7 @@ impl RuleStatus {
 /// Gathers the status of each rule during a survey.
 pub(super) struct Statuses<'a> {
     cluster: &'a Cluster,
-    by_rule: BTreeMap<&'a ObjectId, RuleStatus>,
+    by_rule: BTreeMap<ObjectId, RuleStatus>,
 }
 
 impl<'a> Statuses<'a> {
@@ -115,81 +113,58 @@ impl<'a> Statuses<'a> {
             (&invalid.head, Some(joined(faults, "; ")))
         });
         let all = valid.map(|head| (head, None)).chain(invalid).map(|(head, faults)| {
-            let is_local = head.id.kind == Kind::ServiceExportPolicy
-                && head.namespace() != &*rules.root_namespace;
-            let hold = if is_local { holds.on(head.namespace()) } else { holds.cluster.as_deref() };
-            (&head.id, RuleStatus::new(faults, hold))
+            let hold =
+                rules.scope_of(&head.id).map_or(holds.cluster.as_deref(), |home| holds.on(home));
+            (head.id.clone(), RuleStatus::new(faults, hold))
         });
         Self { cluster, by_rule: all.collect() }
     }
 
-    pub(super) fn count(&mut self, resolution: &Resolution<'a>) {
+    pub(super) fn note_service(
+        &mut self,
+        checks: &ObjectChecks<'_, 'a>,
+        resolution: &Resolution<'a>,
+    ) {
         let policies = resolution.policies.iter().map(|policy| &policy.head);
         let guardrails = resolution.covering().map(|guardrail| &guardrail.head);
         let mesh = self.cluster.rules().mesh.iter().map(|mesh| &mesh.head);
         for rule in policies.chain(guardrails).chain(mesh) {
-            self.by_rule.entry(&rule.id).and_modify(|status| status.services += 1);
+            self.by_rule.get_mut(&rule.id).into_iter().for_each(|status| status.services += 1);
         }
+        self.note_findings(
+            checks.service_and_exports(resolution),
+            resolution.export.winner().object(),
+        );
     }
 
-    /// Finds the violations in one namespace. Those of a guardrail are the findings that it adds.
-    pub(super) fn audit(&mut self, resolver: &Resolver<'a>, directory: &Directory<'a>) {
-        let mut of_policies = Vec::new();
-        let checks = ObjectChecks::new(resolver, directory);
-        for mut resolution in resolver.resolve_all() {
-            resolution.guardrails.clear();
-            let findings = checks.service_and_exports(&resolution);
-            for finding in findings.into_iter().filter(is_violation) {
-                if let Setter::Policy(policy) = resolution.export.winner().setter {
-                    self.note(&policy.head, finding.clone());
-                }
-                of_policies.push(finding);
+    /// A violation is its guardrail's, or else that of `setter`, which set the Service's `export`.
+    pub(super) fn note_findings(&mut self, findings: Vec<Finding>, setter: Option<&Head>) {
+        for finding in findings.into_iter().filter(is_violation) {
+            let guardrail = finding.guardrail.clone().map(|name| ObjectId {
+                kind: Kind::ExportGuardrail,
+                group: GROUP,
+                namespace: None,
+                name,
+            });
+            let rule = guardrail.as_ref().or(setter.map(|head| &head.id));
+            if let Some(status) = rule.and_then(|rule| self.by_rule.get_mut(rule)) {
+                status.note(finding);
             }
-        }
-        for guardrail in &resolver.guardrails {
-            let findings = findings_with(guardrail, resolver, directory).into_iter();
-            for finding in findings.filter(|it| is_violation(it) && !of_policies.contains(it)) {
-                self.note(&guardrail.head, finding);
-            }
-        }
-    }
-
-    fn note(&mut self, rule: &Head, finding: Finding) {
-        if let Some(status) = self.by_rule.get_mut(&rule.id) {
-            status.note(finding);
         }
     }
 
     pub(super) fn finish(self) -> BTreeMap<ObjectKey, RuleStatus> {
-        self.by_rule.into_iter().map(|(id, status)| (ObjectKey(id.clone()), status)).collect()
+        self.by_rule.into_iter().map(|(id, status)| (ObjectKey(id), status)).collect()
     }
 }
 
 fn is_violation(finding: &Finding) -> bool {
-    use Code::{ExportForbidden, ExportToForbidden, NotApplied, OutOfScope};
-    matches!(finding.code, ExportForbidden | ExportToForbidden | NotApplied | OutOfScope)
-}
-
-/// The findings on a namespace's objects when `guardrail` is the only one that they are held to.
-fn findings_with<'a>(
-    guardrail: &'a Guardrail,
-    resolver: &Resolver<'a>,
-    directory: &Directory<'a>,
-) -> Vec<Finding> {
-    let (space, mut narrowed) = (resolver.space, resolver.clone());
-    narrowed.guardrails = vec![guardrail];
-    let checks = ObjectChecks::new(&narrowed, directory);
-    let mut findings = Vec::new();
-    for service in space.services.values() {
-        if narrowed.coverage(Kind::Service, service.subject()).any(|(_, how)| how.applies()) {
-            let mut resolution = resolver.resolve(service);
-            resolution.guardrails.retain(|(other, _)| std::ptr::eq(*other, guardrail));
-            findings.extend(checks.service_and_exports(&resolution));
-        }
-    }
-    let orphans = space.exports.iter().filter(|(name, _)| !space.services.contains_key(*name));
-    findings
-        .extend(orphans.flat_map(|(_, all)| all).flat_map(|export| checks.export(export, None)));
-    findings.extend(space.networking.values().flat_map(|object| checks.networking(object)));
-    findings
+    matches!(
+        finding.code,
+        Code::ExportForbidden
+            | Code::ExportToForbidden
+            | Code::PublishingForbidden
+            | Code::NotApplied
+            | Code::OutOfScope
+    )
 }

@@ -7,6 +7,10 @@
 {{ include "exportgate.name" . | trunc 48 | trimSuffix "-" }}-webhook
 {{- end }}
 
+{{- define "exportgate.controller.name" -}}
+{{ include "exportgate.name" . | trunc 48 | trimSuffix "-" }}-controller
+{{- end }}
+
 {{/* Both take the context and a component: (list . "webhook"). */}}
 {{- define "exportgate.selector" -}}
 app.kubernetes.io/name: exportgate

@@ -3,6 +3,7 @@
 mod admit;
 mod check;
 mod completions;
+mod controller;
 mod crds;
 mod decide;
 mod diff;
@@ -53,6 +54,7 @@ enum Command {
     Render(render::Render),
     Admit(admit::Admit),
     Serve(serve::Serve),
+    Controller(controller::Controller),
     Crds(crds::Crds),
     Module(module::PrintModule),
     Completions(completions::Completions),
@@ -104,6 +106,7 @@ pub(crate) fn run() -> ExitCode {
         Command::Render(command) => command.run(console),
         Command::Admit(command) => command.run(console),
         Command::Serve(command) => command.run(console),
+        Command::Controller(command) => command.run(console),
         Command::Crds(command) => command.run(console),
         Command::Module(command) => command.run(console),
         Command::Completions(command) => command.run(console),

@@ -10,7 +10,8 @@ mod snapshot;
 mod state;
 mod watch;
 
-use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use anyhow::{Context, Result};
 use exportgate_core::{LiveCluster, LiveObject, ObjectKey};
@@ -21,7 +22,7 @@ use tokio::sync::broadcast;
 pub(crate) use client::{connect, connect_to, read_kubeconfig};
 pub(crate) use network::NetworkNeed;
 pub(crate) use snapshot::Snapshot;
-pub(crate) use state::State;
+pub(crate) use state::{Stamp, State};
 
 /// How many changes a listener may fall behind by.
 const BACKLOG: usize = 4096;
@@ -36,6 +37,7 @@ struct Shared {
     changes: broadcast::Sender<ObjectKey>,
     /// Stirred whenever a list ends or the ExportMesh changes.
     progress: tokio::sync::watch::Sender<()>,
+    further: Mutex<BTreeSet<resource::Resource>>,
 }
 
 impl Live {
@@ -46,12 +48,23 @@ impl Live {
             state: RwLock::new(State::new(cluster)),
             changes: broadcast::Sender::new(BACKLOG),
             progress: tokio::sync::watch::Sender::new(()),
+            further: Mutex::default(),
         }));
         for resource in resource::CLUSTER_WIDE {
             tokio::spawn(watch::everywhere(live.clone(), resource));
         }
         tokio::spawn(watch::mesh_config(live.clone()));
         live
+    }
+
+    /// Starts to watch a kind that only some rules read, unless it is watched already. Nothing
+    /// waits for it: [`State::served`] tells when it has been listed.
+    pub(crate) fn watch_also(&self, kind: &str) {
+        let mut further = resource::FURTHER.into_iter().filter(|resource| resource.kind == kind);
+        let mut started = self.0.further.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(resource) = further.find(|resource| started.insert(*resource)) {
+            tokio::spawn(watch::everywhere(self.clone(), resource));
+        }
     }
 
     /// The watches wait while this is held, so it must not be held across an `await`.

@@ -32,8 +32,8 @@ pub(super) const CLUSTER_WIDE: [Resource; 8] = [
 pub(super) const ISTIO_OPERATORS: Resource =
     Resource::theirs("install.istio.io", "IstioOperator", "istiooperators");
 
-/// What commands read beside [`CLUSTER_WIDE`], and the servers have no need to watch.
-pub(super) const ONLY_LISTED: [Resource; 4] = [
+/// What commands read beside [`CLUSTER_WIDE`], and the controller watches once a rule needs them.
+pub(super) const FURTHER: [Resource; 4] = [
     Resource::core("Node", "nodes"),
     Resource::theirs("networking.istio.io", "ServiceEntry", "serviceentries"),
     Resource::theirs("networking.istio.io", "VirtualService", "virtualservices"),

@@ -11,7 +11,7 @@ use kube::api::{Api, ApiResource, DynamicObject, ListParams, TypeMeta};
 use serde_json::Value;
 
 use super::network::{NetworkNeed, PODS, shed_pod};
-use super::resource::{CLUSTER_WIDE, CONFIG_MAPS, ISTIO_OPERATORS, MESHES, ONLY_LISTED, Resource};
+use super::resource::{CLUSTER_WIDE, CONFIG_MAPS, FURTHER, ISTIO_OPERATORS, MESHES, Resource};
 use super::state::Place;
 
 const PAGE_SIZE: u32 = 500;
@@ -42,8 +42,7 @@ impl Snapshot {
     pub(crate) async fn take(cluster: String, client: Client) -> Result<Self> {
         let (sources, missing, mesh_configs, network) = Default::default();
         let mut snapshot = Self { cluster, client, sources, missing, mesh_configs, network };
-        snapshot.sources =
-            snapshot.list_all(&[&CLUSTER_WIDE[..], &ONLY_LISTED].concat(), None).await?;
+        snapshot.sources = snapshot.list_all(&[&CLUSTER_WIDE[..], &FURTHER].concat(), None).await?;
         Ok(snapshot)
     }
 

@@ -1,6 +1,7 @@
 //! What the watches have brought so far.
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::Instant;
 
 use exportgate_core::{LiveCluster, LiveObject, ObjectKey};
 use kube::api::{ApiResource, DynamicObject};
@@ -19,6 +20,8 @@ pub(crate) struct State {
     /// Where ConfigMaps were last listed.
     pub(super) mesh_config_place: Option<Place>,
     pub(super) failures: BTreeMap<Resource, u64>,
+    /// Until when a watch that decisions rest on may still be behind, after it has failed.
+    pub(super) behind_until: Option<Instant>,
 }
 
 /// What it takes to write to an object, and no decision reads.
@@ -48,13 +51,18 @@ impl Stamp {
 impl State {
     pub(super) fn new(cluster: LiveCluster) -> Self {
         let (stamps, listed, mesh_config_place, failures) = Default::default();
-        Self { cluster, stamps, listed, mesh_config_place, failures }
+        Self { cluster, stamps, listed, mesh_config_place, failures, behind_until: None }
     }
 
     /// Whether everything has been listed. It stays so while the API server is away, but not while
     /// the MeshConfig is still to be fetched from a place that the ExportMesh has newly named.
     pub(crate) fn is_synced(&self) -> bool {
         self.listed.len() > CLUSTER_WIDE.len() && !self.has_mesh_config_moved()
+    }
+
+    /// Whether it is synced, and no watch is known to be behind.
+    pub(crate) fn is_current(&self) -> bool {
+        self.is_synced() && self.behind_until.is_none_or(|time| time < Instant::now())
     }
 
     pub(super) fn has_mesh_config_moved(&self) -> bool {
@@ -78,7 +86,7 @@ impl State {
         self.stamps.get(key)
     }
 
-    pub(super) fn served(&self, group: &str, kind: &str) -> Option<&ApiResource> {
+    pub(crate) fn served(&self, group: &str, kind: &str) -> Option<&ApiResource> {
         self.listed.values().flatten().find(|served| served.group == group && served.kind == kind)
     }
 

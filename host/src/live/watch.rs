@@ -11,7 +11,7 @@ use kube::runtime::watcher::{self, Event};
 use tracing::{debug, info, warn};
 
 use super::Live;
-use super::resource::{CONFIG_MAPS, MESHES, OUR_GROUP, Resource};
+use super::resource::{CONFIG_MAPS, FURTHER, MESHES, OUR_GROUP, Resource};
 use super::state::{Place, Stamp, State};
 
 /// How often a missing CRD is looked for, and the longest wait after a failure.
@@ -19,6 +19,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 /// After so long without a failure, the next is taken for a new one.
 const CALM: Duration = Duration::from_secs(30);
+/// How long a watch is given to bring what it has missed.
+const CATCHING_UP: Duration = Duration::from_secs(2);
 
 /// The name of the MeshConfig's ConfigMap, unless Istio was installed with a revision.
 const USUAL_MESH_CONFIG: &str = "istio";
@@ -206,6 +208,12 @@ impl Watch {
             self.pause = SHORTEST_PAUSE;
         }
         *self.live.state_mut().failures.entry(self.resource).or_default() += 1;
+        if !FURTHER.contains(&self.resource) {
+            // A watch that resumes does not say so, but one that does not fails again by then.
+            let retried = Some(Instant::now() + self.pause + CATCHING_UP);
+            let mut state = self.live.state_mut();
+            state.behind_until = state.behind_until.max(retried);
+        }
         tokio::time::sleep(self.pause).await;
         self.pause = LONGEST_PAUSE.min(self.pause * 2);
     }

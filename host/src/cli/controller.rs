@@ -1,0 +1,76 @@
+//! `exportgate controller`
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Args, value_parser};
+use exportgate_core::{LiveCluster, Options};
+use tokio::net::TcpListener;
+
+use super::Answer;
+use crate::controller::{self, Settings};
+use crate::daemon::{self, LogArgs};
+use crate::live;
+use crate::output::Console;
+
+/// Keep a cluster's managed ServiceExports, labels, annotations and WasmPlugins up to date
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  exportgate controller --cluster east --kubeconfig ~/.kube/config --dry-run
+  exportgate controller --cluster east --listen 0.0.0.0:8080")]
+pub(super) struct Controller {
+    /// The name of this cluster in the ExportMesh
+    #[arg(long, default_value = "local")]
+    cluster: String,
+
+    /// Use this file's current context, not the pod's service account
+    #[arg(long, value_name = "PATH")]
+    kubeconfig: Option<PathBuf>,
+
+    /// Log what would be written, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Serve /healthz, /readyz and /metrics here, over plain HTTP
+    #[arg(long, value_name = "ADDRESS:PORT")]
+    listen: Option<SocketAddr>,
+
+    /// Where replicas elect their leader [default: the pod's namespace, or the context's]
+    #[arg(long, value_name = "NAMESPACE")]
+    lease_namespace: Option<String>,
+
+    /// How long the others wait for a leader that has fallen silent
+    #[arg(long, value_name = "SECONDS", default_value_t = 15, value_parser = value_parser!(u16).range(2..))]
+    lease_duration: u16,
+
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+impl Controller {
+    pub(super) fn run(self, console: &Console) -> Result<Answer> {
+        let cluster = LiveCluster::new(&self.cluster, Options::default())?;
+        daemon::run(&self.log, console, async {
+            let stop = daemon::termination()?;
+            let client = live::connect(self.kubeconfig.as_deref()).await?;
+            let listener = match self.listen {
+                Some(address) => Some(
+                    TcpListener::bind(address)
+                        .await
+                        .with_context(|| format!("cannot listen on {address}"))?,
+                ),
+                None => None,
+            };
+            let settings = Settings {
+                is_dry_run: self.dry_run,
+                lease_namespace: self.lease_namespace,
+                lease_seconds: self.lease_duration,
+                listener,
+            };
+            controller::run(client, cluster, settings, stop).await
+        })?;
+        Ok(Answer::Yes)
+    }
+}

@@ -1,0 +1,120 @@
+//! The controller's probes and Prometheus metrics.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use exportgate_core::Survey;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::{Metric, Registry};
+use tokio::net::TcpListener;
+use tracing::warn;
+
+use super::Controller;
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+#[derive(Debug)]
+pub(super) struct Metrics {
+    registry: Registry,
+    leader: Gauge,
+    current: Gauge,
+    /// Of the last survey: Services, exported ones, pending ones, holds and violations.
+    surveyed: [Gauge; 5],
+    writes: Family<Labels<3>, Counter>,
+    watch_failures: Family<Labels<1>, Counter>,
+}
+
+impl Metrics {
+    pub(super) fn new() -> Self {
+        fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+            let metric = M::default();
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("exportgate_controller");
+        let surveyed = [
+            ("services", "The Services in the cluster"),
+            ("exported_services", "The Services that are exported by their decision"),
+            ("pending_services", "The Services for which the plan has changes"),
+            (
+                "held_scopes",
+                "The namespaces, or the cluster, that an invalid object keeps as they are",
+            ),
+            ("violations", "The violations of policies and guardrails"),
+        ];
+        Self {
+            leader: add(&mut registry, "leader", "Whether this replica holds the Lease"),
+            current: add(
+                &mut registry,
+                "caches_current",
+                "Whether every watch is listed and working",
+            ),
+            surveyed: surveyed.map(|(name, help)| add(&mut registry, name, help)),
+            writes: add(&mut registry, "writes", "Writes to the API server, but for the Lease"),
+            watch_failures: add(&mut registry, "watch_failures", "Lists and watches that failed"),
+            registry,
+        }
+    }
+
+    /// A replica that stands by surveys nothing, so what it found earlier is cleared.
+    pub(super) fn set_leading(&self, is_leading: bool) {
+        self.leader.set(is_leading.into());
+        self.observe(&Survey::default());
+    }
+
+    pub(super) fn observe(&self, survey: &Survey) {
+        let violations = survey.statuses.values().map(|status| status.violation_count).sum();
+        let counts =
+            [survey.services, survey.exported, survey.pending.len(), survey.held.len(), violations];
+        for (gauge, count) in self.surveyed.iter().zip(counts) {
+            gauge.set(count.try_into().unwrap_or(i64::MAX));
+        }
+    }
+
+    pub(super) fn count_write(&self, kind: &str, action: &str, result: &str) {
+        let labels = [("kind", kind), ("action", action), ("result", result)];
+        self.writes.get_or_create(&labels.map(|(key, value)| (key, value.to_owned()))).inc();
+    }
+}
+
+pub(super) async fn serve(listener: TcpListener, controller: Arc<Controller>) {
+    let routes = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(metrics));
+    if let Err(error) = axum::serve(listener, routes.with_state(controller)).await {
+        warn!(%error, "cannot serve probes and metrics");
+    }
+}
+
+/// A replica that stands by is ready too, or a rolling update would never end.
+async fn ready(State(controller): State<Arc<Controller>>) -> impl IntoResponse {
+    match controller.live.state().awaited().as_slice() {
+        [] => (StatusCode::OK, "ok\n".to_owned()),
+        awaited => {
+            (StatusCode::SERVICE_UNAVAILABLE, format!("still to list: {}\n", awaited.join(", ")))
+        }
+    }
+}
+
+async fn metrics(
+    State(controller): State<Arc<Controller>>,
+) -> Result<impl IntoResponse, StatusCode> {
+    let (metrics, state) = (&controller.metrics, controller.live.state());
+    metrics.current.set(state.is_current().into());
+    for (resource, count) in state.failures() {
+        let counter = metrics.watch_failures.get_or_create(&[("resource", resource)]);
+        counter.inner().fetch_max(count, std::sync::atomic::Ordering::Relaxed);
+    }
+    let mut text = String::new();
+    encode(&mut text, &metrics.registry).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    Ok(([(header::CONTENT_TYPE, format)], text))
+}

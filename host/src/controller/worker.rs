@@ -1,0 +1,248 @@
+//! The leader's loop: from changes in the cluster to tasks, and from tasks to jobs.
+//!
+//! A change to a Service or a ServiceExport makes one task. Any change is also followed, a little
+//! later, by a survey of the whole cluster, which finds every other task. A task is planned only
+//! when its turn has come, so a long queue never acts on an old rule.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use exportgate_core::{ObjectKey, Planner, Survey};
+use futures::StreamExt;
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::time::{Instant, sleep_until};
+use tracing::{debug, info, warn};
+
+use super::job::Job;
+use super::plugins::{News, Plugins};
+use super::queue::{Queue, Receipt, Task};
+use super::status::Report;
+use super::write::Write;
+use super::{Controller, services};
+use crate::live::State;
+
+/// How many tasks write at once.
+const CONCURRENCY: usize = 16;
+/// How long a change waits for those that were applied along with it, and come by other watches.
+const SETTLE: Duration = Duration::from_millis(200);
+/// The same for a change that only statuses and WasmPlugins still have to follow.
+const SETTLE_LONGER: Duration = Duration::from_secs(1);
+/// Surveys take at most one part in so many of the time.
+const SURVEY_SHARE: u32 = 10;
+/// The longest that the loop plans before it looks at anything else.
+const SLICE: Duration = Duration::from_millis(50);
+
+pub(super) struct Worker {
+    controller: Arc<Controller>,
+    queue: Queue,
+    jobs: FuturesUnordered<BoxFuture<'static, (Task, Receipt)>>,
+    plugins: Plugins,
+    reports: BTreeMap<ObjectKey, Report>,
+    next_survey: Option<Instant>,
+    earliest_survey: Instant,
+    /// The namespaces whose WasmPlugins the next survey is to look at. None stands for all.
+    stirred: Option<BTreeSet<Arc<str>>>,
+    /// What the log has been told of the cluster's state.
+    warnings: BTreeSet<String>,
+    is_paused: bool,
+}
+
+impl Worker {
+    pub(super) fn new(controller: Arc<Controller>) -> Self {
+        Self {
+            plugins: Plugins::watch(controller.client.clone()),
+            controller,
+            queue: Queue::default(),
+            jobs: FuturesUnordered::new(),
+            reports: BTreeMap::new(),
+            next_survey: Some(Instant::now()),
+            earliest_survey: Instant::now(),
+            stirred: None,
+            warnings: BTreeSet::new(),
+            is_paused: false,
+        }
+    }
+
+    pub(super) async fn run(mut self) {
+        let mut changes = self.controller.live.changes();
+        loop {
+            let wake = self.advance();
+            tokio::select! {
+                change = changes.recv() => match change {
+                    Ok(key) => self.notice(&key),
+                    Err(RecvError::Lagged(_)) => self.stir_all(),
+                    Err(RecvError::Closed) => return,
+                },
+                Some((task, receipt)) = self.jobs.next() => {
+                    self.queue.finish(task, &receipt, Instant::now());
+                }
+                news = self.plugins.next() => self.notice_plugins(news),
+                () = sleep_until(wake.unwrap_or_else(Instant::now)), if wake.is_some() => {}
+            }
+        }
+    }
+
+    fn notice(&mut self, key: &ObjectKey) {
+        let (namespace, soon) = (key.namespace().unwrap_or_default(), Instant::now() + SETTLE);
+        match key.kind().as_str() {
+            "Service" | "ServiceExport" => {
+                self.queue.add_at(soon, Task::Service(namespace.into(), key.name().into()));
+                self.stirred.iter_mut().for_each(|stirred| stirred.extend([namespace.into()]));
+                self.survey_in(SETTLE_LONGER);
+            }
+            // The status of a rule, which most likely we have just written.
+            _ if self.is_reported(key) => self.queue.add(Task::Status(key.clone())),
+            _ => self.stir_all(),
+        }
+    }
+
+    /// Whether the last survey saw this very generation of a rule.
+    fn is_reported(&self, key: &ObjectKey) -> bool {
+        let state = self.controller.live.state();
+        self.reports.get(key).zip(state.stamp(key)).is_some_and(|(it, now)| it.is_of(now))
+    }
+
+    fn notice_plugins(&mut self, news: News) {
+        match news {
+            News::Listed => self.stir_all(),
+            News::ChangedIn(namespace) => self.queue.add(Task::Plugins(namespace)),
+            News::Failed(error) if self.controller.live.state().cluster.has_filter() => {
+                warn!(%error, "the ExportMesh has `filter`, but WasmPlugins cannot be watched");
+            }
+            News::Failed(error) => debug!(%error, "WasmPlugins cannot be watched"),
+        }
+    }
+
+    fn stir_all(&mut self) {
+        self.stirred = None;
+        self.survey_in(SETTLE);
+    }
+
+    fn survey_in(&mut self, delay: Duration) {
+        let time = self.earliest_survey.max(Instant::now() + delay);
+        self.next_survey = Some(self.next_survey.map_or(time, |planned| planned.min(time)));
+    }
+
+    /// Does what is due, and tells when more will be.
+    fn advance(&mut self) -> Option<Instant> {
+        let (controller, now) = (self.controller.clone(), Instant::now());
+        let state = controller.live.state();
+        if self.pause_unless(state.is_current()) {
+            return Some(now + SETTLE);
+        }
+        // A planner indexes the namespaces once for all its tasks, so these start in batches.
+        if self.jobs.len() > CONCURRENCY / 2 && self.next_survey.is_none_or(|time| time > now) {
+            return self.next_survey;
+        }
+        let mut planner = None;
+        if self.next_survey.take_if(|time| *time <= now).is_some() {
+            self.survey(&state, planner.insert(state.cluster.planner()));
+            self.earliest_survey = now + now.elapsed() * SURVEY_SHARE;
+        }
+        while self.jobs.len() < CONCURRENCY {
+            let Some(task) = self.queue.pop(now) else {
+                return self.next_survey.into_iter().chain(self.queue.next_time()).min();
+            };
+            self.start(task, &state, planner.get_or_insert_with(|| state.cluster.planner()));
+            if now.elapsed() > SLICE {
+                return Some(now);
+            }
+        }
+        self.next_survey
+    }
+
+    /// One watch that is behind the others could show a Service without the guardrail on it.
+    fn pause_unless(&mut self, is_current: bool) -> bool {
+        if self.is_paused == is_current {
+            self.is_paused = !is_current;
+            info!(
+                "{}",
+                if is_current { "going on" } else { "pausing until every watch has caught up" }
+            );
+        }
+        self.is_paused
+    }
+
+    fn survey(&mut self, state: &State, planner: &Planner<'_>) {
+        let survey = planner.survey();
+        self.controller.metrics.observe(&survey);
+        self.warn_of(&survey);
+        for pending in survey.pending {
+            let task = Task::Service(pending.namespace, pending.name);
+            if pending.withdraws { self.queue.add(task) } else { self.queue.add_in_bulk(task) }
+        }
+        if !self.controller.is_dry_run {
+            let reports = survey.statuses.into_iter();
+            let reports = reports.filter_map(|(key, status)| {
+                Some((key.clone(), Report::new(status, state.stamp(&key)?)))
+            });
+            self.reports = reports.collect();
+            self.reports.keys().for_each(|key| self.queue.add(Task::Status(key.clone())));
+        }
+        planner.further_kinds().iter().for_each(|kind| self.controller.live.watch_also(kind));
+
+        let mut namespaces: BTreeSet<_> =
+            self.stirred.replace(BTreeSet::new()).unwrap_or_else(|| {
+                planner.namespaces().chain(self.plugins.namespaces()).cloned().collect()
+            });
+        if !state.cluster.has_filter() {
+            namespaces = self.plugins.namespaces().cloned().collect();
+        } else if state.served("", "Node").is_some() {
+            namespaces.insert(state.cluster.gateway_namespace().into());
+        } else {
+            self.stir_all();
+        }
+        for namespace in namespaces {
+            self.queue.add(Task::Plugins(namespace));
+        }
+    }
+
+    /// Tells of each thing once, for as long as it lasts.
+    fn warn_of(&mut self, survey: &Survey) {
+        let held = survey.held.iter().map(|part| format!("changing nothing in {part}"));
+        let findings = survey.findings.iter().map(|finding| finding.message.clone());
+        let earlier = std::mem::replace(&mut self.warnings, held.chain(findings).collect());
+        self.warnings.difference(&earlier).for_each(|warning| warn!("{warning}"));
+    }
+
+    fn start(&mut self, task: Task, state: &State, planner: &Planner<'_>) {
+        let client = &self.controller.client;
+        let (writes, service) = match &task {
+            Task::Service(namespace, name) => (
+                services::writes(client, state, &planner.changes(namespace, name)),
+                services::reference(state, namespace, name),
+            ),
+            Task::Status(key) => {
+                let write = self.reports.get(key).and_then(|it| it.write(client, state, key));
+                (write.into_iter().collect(), None)
+            }
+            Task::Plugins(namespace) => (self.plugin_writes(namespace, state, planner), None),
+        };
+        let writes = self.queue.start(&task, writes, Write::fingerprint, Instant::now());
+        if !writes.is_empty() {
+            let job = Job { is_retry: self.queue.is_failing(&task), task, writes, service };
+            self.jobs.push(Box::pin(job.run(self.controller.clone())));
+        }
+    }
+
+    fn plugin_writes(&self, namespace: &str, state: &State, planner: &Planner<'_>) -> Vec<Write> {
+        let home = ObjectKey::new("", "Namespace", None, namespace);
+        let is_leaving = home.and_then(|key| state.stamp(&key)).is_none_or(|it| it.is_terminating);
+        // Without the Nodes, a `nodeSelector` would shut out those whom it is meant to let in.
+        if is_leaving || state.cluster.has_filter() && state.served("", "Node").is_none() {
+            return Vec::new();
+        }
+        match planner.wasm_plugins(namespace, self.plugins.at_gateway(namespace)) {
+            Ok(Some(wanted)) => self.plugins.writes(namespace, wanted),
+            Ok(None) => Vec::new(),
+            Err(error) => {
+                warn!(namespace, %error, help = error.help, "cannot make the WasmPlugins");
+                self.controller.metrics.count_write("WasmPlugin", "update", "error");
+                Vec::new()
+            }
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The controller against real API servers, under the chart's RBAC and beside the webhook.
+
+#![cfg(feature = "e2e")]
+#![expect(clippy::indexing_slicing, reason = "helpers of tests may panic")]
+
+mod exports;
+mod faults;
+mod install;
+mod istio;
+mod render;
+mod rig;

@@ -1,0 +1,218 @@
+//! A cluster with the chart installed, and ways to look at what the controller has done to it.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, ensure};
+use exportgate_tests::controller::Controller;
+use exportgate_tests::daemon::eventually;
+use exportgate_tests::exportgate;
+use exportgate_tests::kubernetes::{ApiServer, Client, Outcome};
+use serde_json::{Value, json};
+
+pub(crate) const MCS: &str = "multicluster.x-k8s.io";
+pub(crate) const EXPORT_TO: &str = "networking.istio.io/exportTo";
+pub(crate) const MANAGED: &str = "app.kubernetes.io/managed-by=exportgate";
+const OURS: &str = "exportgate.io/v1alpha1";
+
+pub(crate) struct Rig {
+    pub server: ApiServer,
+    pub admin: Client,
+    /// The groups whose ServiceExports the cluster serves.
+    groups: Vec<&'static str>,
+}
+
+impl Rig {
+    /// A cluster in which the controller may write, and the webhook enforces.
+    pub(crate) fn enforcing() -> Result<Self> {
+        let rig = Self::bare()?;
+        rig.server.install_crds()?;
+        rig.install(&["--set=controller.dryRun=false"])?;
+        Ok(rig)
+    }
+
+    /// A cluster that has MCS, and nothing of exportgate's.
+    pub(crate) fn bare() -> Result<Self> {
+        let server = ApiServer::start()?;
+        server.install_foreign_crd("ServiceExport", MCS, &["v1beta1", "v1alpha1"])?;
+        Ok(Self { admin: server.admin().clone(), server, groups: vec![MCS] })
+    }
+
+    pub(crate) fn install(&self, flags: &[&str]) -> Result<()> {
+        let install = "upgrade --install exportgate host/chart -n exportgate --create-namespace --set=webhook.enabled=false";
+        self.admin.helm(&[&install.split(' ').collect::<Vec<_>>(), flags].concat())?.ok().map(drop)
+    }
+
+    pub(crate) fn serve_exports(&mut self, group: &'static str, version: &str) -> Result<()> {
+        self.groups.push(group);
+        self.server.install_foreign_crd("ServiceExport", group, &[version])
+    }
+
+    /// A replica with the chart's service account.
+    pub(crate) fn controller(&self, flags: &[&str]) -> Result<Controller> {
+        let account = self.server.service_account("exportgate", "exportgate-controller")?;
+        let usual = ["--cluster=east", "--lease-namespace=exportgate"];
+        Controller::start(&account, &[&usual, flags].concat())
+    }
+
+    /// Runs a command line of `kubectl` whose arguments have no spaces.
+    pub(crate) fn kubectl(&self, line: &str) -> Result<String> {
+        self.admin.kubectl(&line.split(' ').collect::<Vec<_>>())?.ok()
+    }
+
+    pub(crate) fn get(&self, line: &str) -> Result<Value> {
+        self.admin.get(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    pub(crate) fn list(&self, line: &str) -> Result<Vec<Value>> {
+        Ok(serde_json::from_value(self.get(&format!("{line} -A"))?["items"].take())?)
+    }
+
+    /// Tries again for as long as the webhook's cache is behind.
+    pub(crate) fn apply(&self, manifests: &[Value]) -> Result<()> {
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": manifests}).to_string();
+        eventually("the manifests are applied", || self.admin.apply(&list)?.ok().map(drop))
+    }
+
+    /// Applies a rule that the webhook would refuse.
+    pub(crate) fn force(&self, rule: &Value) -> Result<()> {
+        self.apply(std::slice::from_ref(rule))
+    }
+
+    /// Waits until `look` finds `wanted`.
+    pub(crate) fn until(
+        &self,
+        wanted: &Value,
+        look: impl Fn(&Self) -> Result<Value>,
+    ) -> Result<()> {
+        eventually(&format!("there is {wanted}"), || {
+            let found = look(self)?;
+            ensure!(found == *wanted, "there is {found}");
+            Ok(())
+        })
+    }
+
+    /// The managed ServiceExports, as `NAMESPACE/NAME`, with `@GROUP` unless that is MCS's.
+    pub(crate) fn exports(&self) -> Result<Value> {
+        let mut all = Vec::new();
+        for group in &self.groups {
+            let suffix = if *group == MCS { String::new() } else { format!("@{group}") };
+            let listed = self.list(&format!("serviceexports.{group} -l {MANAGED}"))?;
+            all.extend(listed.iter().map(|export| format!("{}{suffix}", name_of(export))));
+        }
+        Ok(all.into())
+    }
+
+    /// The value of a label or an annotation, on each Service that has it.
+    pub(crate) fn marked(&self, field: &str, key: &str) -> Result<Value> {
+        let services = self.list("services")?;
+        let values = services.iter().map(|it| (name_of(it), it["metadata"][field][key].clone()));
+        Ok(values.filter(|(_, value)| !value.is_null()).collect())
+    }
+
+    pub(crate) fn export_to(&self) -> Result<Value> {
+        self.marked("annotations", EXPORT_TO)
+    }
+
+    fn dump(&self) -> Result<Vec<Value>> {
+        let exports = self.groups.iter().map(|group| format!("serviceexports.{group}"));
+        let kinds: Vec<_> =
+            exports.chain(["namespaces,services,configmaps,exportgate".into()]).collect();
+        self.list(&kinds.join(","))
+    }
+
+    /// The resource version of each object that exportgate reads and `is_wanted` takes.
+    pub(crate) fn versions(
+        &self,
+        is_wanted: impl Fn(&Value) -> bool,
+    ) -> Result<BTreeMap<String, Value>> {
+        // The API server keeps ConfigMaps of its own up to date.
+        let is_ours = |it: &Value| it["metadata"]["namespace"] != "kube-system";
+        let objects = self.dump()?.into_iter().filter(|it| is_ours(it) && is_wanted(it));
+        let entry = |it: Value| {
+            let key = format!("{} {} {}", it["apiVersion"], it["kind"], name_of(&it));
+            (key, it["metadata"]["resourceVersion"].clone())
+        };
+        Ok(objects.map(entry).collect())
+    }
+
+    /// Waits until `render` finds nothing to change in a dump of the cluster.
+    pub(crate) fn until_nothing_is_left_to_apply(&self) -> Result<()> {
+        self.until(&json!(""), |rig| {
+            let mut render = exportgate();
+            render.args([
+                "render",
+                "--target=kubernetes",
+                "--plan",
+                "--cluster=east",
+                "-f",
+                "east=-",
+            ]);
+            Ok(Outcome::of(&mut render, &json!(rig.dump()?).to_string())?.ok()?.into())
+        })
+    }
+
+    /// The status of a rule, once it is for the rule's latest generation.
+    pub(crate) fn status(&self, rule: &str) -> Result<Value> {
+        let mut rule = self.get(rule)?;
+        let is_current = rule["status"]["observedGeneration"] == rule["metadata"]["generation"];
+        is_current.then(|| rule["status"].take()).context("the status is out of date")
+    }
+
+    /// `REASON: NOTE` of each Event on a Service, oldest first.
+    pub(crate) fn events(&self, service: &str) -> Result<Value> {
+        let events = self.list("events.events.k8s.io")?;
+        let on_it = events.iter().filter(|it| it["regarding"]["name"] == service);
+        Ok(on_it.map(|it| format!("{}: {}", text(&it["reason"]), text(&it["note"]))).collect())
+    }
+}
+
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(crate) fn name_of(object: &Value) -> String {
+    format!("{}/{}", text(&object["metadata"]["namespace"]), text(&object["metadata"]["name"]))
+}
+
+/// `name` is `NAMESPACE/NAME` or `NAME`.
+pub(crate) fn object(api_version: &str, kind: &str, name: &str, spec: &Value) -> Value {
+    let metadata = match name.split_once('/') {
+        Some((namespace, name)) => json!({"namespace": namespace, "name": name}),
+        None => json!({"name": name}),
+    };
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec})
+}
+
+pub(crate) fn with(mut object: Value, field: &str, key: &str, value: &str) -> Value {
+    object["metadata"][field][key] = value.into();
+    object
+}
+
+pub(crate) fn namespace(name: &str) -> Value {
+    object("v1", "Namespace", name, &json!({}))
+}
+
+pub(crate) fn service(name: &str) -> Value {
+    object(
+        "v1",
+        "Service",
+        name,
+        &json!({"selector": {"app": "a"}, "ports": [{"name": "http", "port": 80}]}),
+    )
+}
+
+pub(crate) fn export(name: &str) -> Value {
+    object(&format!("{MCS}/v1alpha1"), "ServiceExport", name, &json!({}))
+}
+
+pub(crate) fn policy(name: &str, spec: &Value) -> Value {
+    object(OURS, "ServiceExportPolicy", name, spec)
+}
+
+pub(crate) fn guardrail(name: &str, spec: &Value) -> Value {
+    object(OURS, "ExportGuardrail", name, spec)
+}
+
+pub(crate) fn mesh(spec: &Value) -> Value {
+    object(OURS, "ExportMesh", "default", spec)
+}
