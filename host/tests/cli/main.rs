@@ -7,6 +7,7 @@
     reason = "helpers of tests may panic"
 )]
 
+mod contexts;
 mod diff;
 #[cfg(feature = "e2e")]
 mod engines;
