@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use exportgate_core::ReachReason::Allowed;
 use exportgate_core::diff::{Access, Aspect, Change, Diff, ExampleCall};
 use exportgate_core::{Fleet, Reach, ReachReason};
 use proptest::collection::{btree_map, vec};
@@ -34,7 +35,7 @@ fn change_of_consumers() -> impl Strategy<Value = [Mesh; 2]> {
 }
 
 fn change() -> impl Strategy<Value = [Mesh; 2]> {
-    prop_oneof![change_of_mesh(), change_of_consumers()]
+    prop_oneof![1 => change_of_mesh(), 5 => change_of_consumers()]
 }
 
 fn object(kind: &str, name: &str, labels: &Value, (key, body): (&str, Value)) -> Placed {
@@ -93,7 +94,16 @@ fn consumers() -> impl Strategy<Value = Value> {
             "ipFamilies": families, "ports": ports,
         })
     });
-    vec(entry, 0..4).prop_map(Value::from)
+    let office = json!([{"type": "NamedAddress", "value": "office"}]);
+    let plain = select(vec![
+        json!({}),
+        json!({"sourceAddresses": office}),
+        json!({"destinationAddresses": office}),
+        json!({"ports": ["http"]}),
+        json!({"nodeSelector": {"matchLabels": {"a": "1"}}}),
+        json!({"clusterSelector": {"matchLabels": {"a": "1"}}}),
+    ]);
+    vec(prop_oneof![3 => entry, 2 => plain], 0..4).prop_map(Value::from)
 }
 
 fn one_service() -> impl Strategy<Value = Mesh> {
@@ -103,10 +113,16 @@ fn one_service() -> impl Strategy<Value = Mesh> {
         let ports: Value = numbers.into_iter().zip(["http", "admin"]).map(port).collect();
         spec("Service", "api", json!({"ports": ports}))
     });
-    let policy =
-        (select(&["Auto", "Auto", "Never"][..]), consumers()).prop_map(move |(mode, list)| {
-            spec("ServiceExportPolicy", "p", json!({"export": mode, "consumers": list}))
-        });
+    let names = subsequence(&[".", "web", "pr-*", "p*"][..], 1..3);
+    let selector = select(&["a", "b"][..]).prop_map(|key| [json!({"matchLabels": {key: "1"}})]);
+    let export = select(&["Auto", "Auto", "Never"][..]);
+    let policy = (export, weighted(0.4, (names, of(selector))), consumers()).prop_map(
+        move |(export, audience, list)| {
+            let (names, selectors) = audience.unzip();
+            let fields = json!({"export": export, "exportTo": names, "exportToSelectors": selectors, "consumers": list});
+            spec("ServiceExportPolicy", "p", fields)
+        },
+    );
     let limit = (select(&["Enforce", "Warn"][..]), consumers()).prop_map(move |(how, list)| {
         spec("ExportGuardrail", "g", json!({"enforcement": how, "limits": {"consumers": list}}))
     });
@@ -153,6 +169,21 @@ fn with(sides: &[Mesh; 2], more: &[Placed]) -> [Mesh; 2] {
 fn change_of<'d>(diff: &'d Diff, call: &Reach) -> Option<&'d Change> {
     let name = |it: &Change| format!("{}/{}@{}", it.namespace, it.name, it.cluster);
     diff.changes.iter().find(|it| &*it.kind == "Service" && name(it) == call.to.to_string())
+}
+
+/// Whether `accesses` account for a call that only one side refuses, for the given reason.
+fn tells(accesses: &[Access], call: &Reach, refusal: ReachReason) -> bool {
+    let caller = call.from.to_string();
+    let is_caller = |name: &str| name == "*" || caller.split(['/', '@']).next() == Some(name);
+    accesses.iter().any(|Access { aspect, names, .. }| match refusal {
+        ReachReason::NoService | ReachReason::NotVisible => {
+            *aspect == Aspect::ExportTo
+                && (names.is_empty() || names.iter().any(|it| is_caller(it)))
+        }
+        ReachReason::NoPort => *aspect == Aspect::Ports,
+        ReachReason::NotExported => *aspect == Aspect::Export,
+        _ => *aspect == Aspect::Consumers,
+    })
 }
 
 /// The two sides once all that `example` takes for granted has come to exist, and its call.
@@ -212,7 +243,7 @@ fn confirm(sides: &[Mesh; 2], change: &Change, gain: &Access) {
 }
 
 proptest! {
-    #![proptest_config(config(128))]
+    #![proptest_config(config(400))]
 
     #[test]
     fn no_newly_allowed_call_is_missed_even_from_a_namespace_or_node_to_come(
@@ -241,9 +272,16 @@ proptest! {
             let times = [Some([&old, &new]), is_stable(&call).then_some(later.each_ref())];
             for fleets in times.into_iter().flatten() {
                 let change = change_of(&diff, &call);
-                match fleets.map(|fleet| fleet.reach(&call).unwrap().allowed) {
-                    [false, true] => prop_assert!(diff.widens && change.is_some_and(|it| it.widens), "{call:?}"),
-                    [true, false] => prop_assert!(change.is_some_and(|it| !it.losses.is_empty()), "{call:?}"),
+                match fleets.map(|fleet| fleet.reach(&call).unwrap().reason) {
+                    [Allowed, Allowed] => {}
+                    [refusal, Allowed] => prop_assert!(
+                        diff.widens && change.is_some_and(|it| tells(&it.gains, &call, refusal)),
+                        "{call:?}: {change:#?}"
+                    ),
+                    [Allowed, refusal] => prop_assert!(
+                        change.is_some_and(|it| tells(&it.losses, &call, refusal)),
+                        "{call:?}: {change:#?}"
+                    ),
                     _ => {}
                 }
             }
