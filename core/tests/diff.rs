@@ -127,7 +127,8 @@ fn an_unchanged_consumer_gains_by_what_it_refers_to() {
 #[test]
 fn another_node_selector_widens_though_the_input_has_no_nodes() {
     let on = |pool| consumers(&format!("{{nodeSelector: {{matchLabels: {{pool: {pool}}}}}}}"));
-    assert!(example(&diff("", &on("a"), &on("b"))).contains("node {pool=b}"));
+    assert!(example(&diff("", &on("a"), &on("b"))).contains("node x {pool=b}"));
+    assert!(!diff("", &consumers("{nodeSelector: {names: ['*']}}"), &on("a")).widens);
 }
 
 #[test]

@@ -195,11 +195,14 @@ impl<'a> Translator<'a> {
                 let (names, addresses) = census.nodes.clone();
                 let has_name = Formula::Word(Word::Name(party), Pattern::Among(names));
                 let has_address = Formula::Number(Number::Source, addresses);
+                let is_whole = [Word::Name(party), Word::Labelled(party)].map(Formula::known);
                 // The IPv4 range comes first only so that examples are taken from it.
                 let any_address = Formula::within(Number::Source, [IPV4, EVERY_NUMBER]);
                 Some([
                     Formula::within(Number::Source, nodes.flat_map(|node| addresses_of(node))),
-                    Formula::all([any_address, !has_address, !has_name]),
+                    Formula::all(
+                        [any_address, !has_address, !has_name].into_iter().chain(is_whole),
+                    ),
                 ])
             }
             Party::Pod | Party::Endpoint => None,

@@ -191,9 +191,8 @@ fn staged(sides: &[Mesh; 2], change: &Change, example: &ExampleCall) -> ([Fleet;
     let namespace = example.namespace.as_deref().unwrap();
     let labelled = |it| object("Namespace", namespace, &json!(it), ("spec", Value::Null));
     let mut more = Vec::from_iter(example.namespace_labels.as_ref().map(labelled));
-    if example.node.is_some() || example.node_labels.is_some() {
-        let (name, address) = (example.node.as_deref(), example.from_address.unwrap().to_string());
-        more.push(node(name.unwrap_or("new"), &json!(example.node_labels), &address));
+    if let Some((name, address)) = example.node.as_ref().zip(example.from_address) {
+        more.push(node(name, &json!(example.node_labels), &address.to_string()));
     }
     let mut sides = with(sides, &more);
     for side in sides.iter_mut().filter(|_| example.cluster_labels.is_some()) {
