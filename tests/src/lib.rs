@@ -7,6 +7,7 @@ pub mod controller;
 pub mod daemon;
 pub mod envoy;
 pub mod kubernetes;
+pub mod webhook;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -7,8 +7,9 @@ mod authority;
 mod client;
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -21,6 +22,7 @@ pub use authority::{Authority, Certificate};
 pub use client::{Client, Outcome};
 
 use crate::daemon::{Daemon, Port};
+use crate::webhook::Connection;
 
 /// One of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl` and `helm`.
 pub fn tool(name: &str) -> Result<Command> {
@@ -43,12 +45,18 @@ pub struct ApiServer {
     token: String,
     admin: Client,
     folder: TempDir,
+    /// Removes the folder if this process ends without dropping it, as it does with a `static`.
+    _janitor: Child,
 }
 
 impl ApiServer {
     /// Starts an empty cluster, and waits until it is ready.
     pub fn start() -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("exportgate-cluster-").tempdir()?;
+        let mut janitor = Command::new("sh");
+        janitor.args(["-c", "read _; sleep 1; rm -rf \"$0\""]).arg(folder.path()).process_group(0);
+        let janitor =
+            janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let file = |name: &str| folder.path().join(name);
         let (port, etcd_ports) = (Port::reserve()?, [Port::reserve()?, Port::reserve()?]);
         let [clients, peers] = etcd_ports.each_ref().map(|port| format!("http://{port}"));
@@ -70,8 +78,16 @@ impl ApiServer {
         fs::write(file("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
 
         let admin = write_kubeconfig(folder.path(), &port, &json!({"token": token}))?;
-        let mut server =
-            Self { process: None, _etcd: etcd, port, etcd_ports, token, admin, folder };
+        let mut server = Self {
+            process: None,
+            _etcd: etcd,
+            port,
+            etcd_ports,
+            token,
+            admin,
+            folder,
+            _janitor: janitor,
+        };
         server.resume()?;
         Ok(server)
     }
@@ -119,6 +135,12 @@ impl ApiServer {
     /// The user `admin`, of the group `system:masters`.
     pub fn admin(&self) -> &Client {
         &self.admin
+    }
+
+    /// A connection of the admin's, for more requests than `kubectl` makes in good time.
+    pub fn connect(&self) -> Result<Connection> {
+        let authority = fs::read_to_string(self.folder().join("ca.crt"))?;
+        Ok(Connection::open(&self.port, Some(&authority))?.with_token(&self.token))
     }
 
     /// Another user, who may do only what RBAC grants.

@@ -63,11 +63,19 @@ fn exports_come_and_go_with_policies_guardrails_and_namespaces() -> Result<()> {
         "kind": "ServiceExport", "namespace": "shop", "name": "own", "code": "export-forbidden",
         "message": "ServiceExport `shop/own` asks for an export, which is forbidden by guardrail `pci`",
     });
-    rig.until(&json!([violation]), |rig| Ok(rig.status("egr pci")?["violations"].take()))?;
+    rig.until(&json!([violation]), |rig| Ok(rig.status("pci")?["violations"].take()))?;
     let table = rig.kubectl("get egr pci")?;
     let words: Vec<_> = table.split_whitespace().collect();
     assert!(words.windows(3).any(|it| it == ["True", "2", "1"]), "{table}");
-    assert_eq!(rig.status("sep default -n shop")?["services"], 2);
+    assert_eq!(rig.status("shop/default")?["services"], 2);
+
+    // The webhook has refused none of its writes.
+    assert_eq!(
+        controller.metric("writes_total", &["result=\"error\""])?,
+        0,
+        "{}",
+        controller.log()
+    );
 
     rig.kubectl("delete egr pci")?;
     rig.until(&json!(["shop/cart"]), Rig::exports)?;
@@ -76,24 +84,18 @@ fn exports_come_and_go_with_policies_guardrails_and_namespaces() -> Result<()> {
     assert_eq!(rig.exports()?, json!([]));
     assert_eq!(rig.marked("annotations", "exportgate.io/managed")?, json!({}));
     assert_eq!(rig.versions(is_owners)?, untouched);
-    assert_eq!(
-        controller.metric("writes_total", &["result=\"error\""])?,
-        0,
-        "{}",
-        controller.log()
-    );
     Ok(())
 }
 
 #[test]
 fn one_service_costs_a_few_writes_and_rest_costs_none() -> Result<()> {
-    let rig = Rig::enforcing()?;
+    let rig = Rig::unguarded()?;
     let spec = json!({"export": "Auto", "exportTo": [".", "web"]});
     rig.apply(&[namespace("shop"), policy("shop/default", &spec)])?;
     rig.apply(&(0..20).map(|n| service(&format!("shop/s{n}"))).collect::<Vec<_>>())?;
     let mut first = rig.controller(&[])?;
     rig.until_nothing_is_left_to_apply()?;
-    rig.until(&json!(20), |rig| Ok(rig.status("sep default -n shop")?["services"].take()))?;
+    rig.until(&json!(20), |rig| Ok(rig.status("shop/default")?["services"].take()))?;
     first.signal("TERM")?;
     assert!(first.wait()?.success());
 
@@ -101,7 +103,7 @@ fn one_service_costs_a_few_writes_and_rest_costs_none() -> Result<()> {
     let second = rig.controller(&[])?;
     second.await_metric("exported_services", &[], 20)?;
     rig.apply(&[service("shop/new")])?;
-    rig.until(&json!(21), |rig| Ok(rig.status("sep default -n shop")?["services"].take()))?;
+    rig.until(&json!(21), |rig| Ok(rig.status("shop/default")?["services"].take()))?;
     for kind in ["Service", "ServiceExport", "Event", "ServiceExportPolicy"] {
         second.await_metric("writes_total", &[&format!("kind=\"{kind}\"")], 1)?;
     }

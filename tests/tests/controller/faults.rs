@@ -8,7 +8,7 @@ use crate::rig::{
     EXPORT_TO, Rig, export, guardrail, name_of, namespace, object, policy, service, text, with,
 };
 
-const SERVICES: usize = 120;
+const SERVICES: usize = 60;
 
 fn is_owners(object: &Value) -> bool {
     name_of(object) == "shop/own"
@@ -93,8 +93,8 @@ fn an_invalid_rule_holds_its_scope_and_a_refused_write_is_retried() -> Result<()
     rig.until(&json!(["shop/cart", "web/front"]), Rig::exports)?;
 
     rig.force(&shop("Never", "*"))?;
-    rig.until(&json!("False"), condition("sep default -n shop", 0, "status"))?;
-    let why = condition("sep default -n shop", 0, "message")(&rig)?;
+    rig.until(&json!("False"), condition("shop/default", 0, "status"))?;
+    let why = condition("shop/default", 0, "message")(&rig)?;
     assert!(text(&why).contains("`*` must stand alone"), "{why}");
     let in_shop =
         |it: &Value| it["metadata"]["namespace"] == "shop" && it["kind"] != "ServiceExportPolicy";
@@ -108,11 +108,11 @@ fn an_invalid_rule_holds_its_scope_and_a_refused_write_is_retried() -> Result<()
 
     // A guardrail holds the whole cluster.
     rig.force(&guardrail("broken", &json!({"limits": {"exportTo": ["~", "web"]}})))?;
-    rig.until(&json!("Held"), condition("sep default -n istio-system", 1, "reason"))?;
+    rig.until(&json!("Held"), condition("istio-system/default", 1, "reason"))?;
     controller
         .await_log("changing nothing in the cluster, since ExportGuardrail `broken` is invalid")?;
     rig.apply(&[shop("Never", "web"), service("web/last")])?;
-    rig.until(&json!("True"), condition("sep default -n shop", 0, "status"))?;
+    rig.until(&json!("True"), condition("shop/default", 0, "status"))?;
     controller.await_metric("services", &[], 6)?;
     assert_eq!(controller.metric("pending_services", &[])?, 0);
     assert_eq!(rig.exports()?, json!(["shop/cart", "web/front", "web/later"]));

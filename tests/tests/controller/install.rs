@@ -67,7 +67,7 @@ fn it_starts_as_a_dry_run_and_leaves_without_taking_exports_along() -> Result<()
     controller.signal("TERM")?;
     assert!(controller.wait()?.success());
     run_from_the_manual(&rig, "## Uninstalling")?;
-    assert_eq!(rig.list("serviceexports")?.len(), 2);
+    assert_eq!(rig.list("multicluster.x-k8s.io/v1beta1/serviceexports")?.len(), 2);
     assert_eq!(rig.export_to()?, json!({"shop/cart": "shop,web", "shop/search": "shop,web"}));
     assert_eq!(rig.exports()?, json!([]), "none is managed any more");
     assert_eq!(rig.marked("annotations", "exportgate.io/managed")?, json!({}));

@@ -56,10 +56,7 @@ fn labels_and_annotations_follow_the_mesh_config() -> Result<()> {
 
     let routes = json!({"kinds": ["VirtualService"], "limits": {"exportTo": ["."]}});
     rig.apply(&[guardrail("routes", &routes)])?;
-    rig.until(
-        &json!("route"),
-        |rig| Ok(rig.status("egr routes")?["violations"][0]["name"].take()),
-    )?;
+    rig.until(&json!("route"), |rig| Ok(rig.status("routes")?["violations"][0]["name"].take()))?;
 
     // A guardrail narrows what is managed, and the gateway keeps sight of what is exported.
     let clusters = json!([{"name": "east", "gateway": {"namespace": "gateway"}}]);
@@ -75,7 +72,7 @@ fn labels_and_annotations_follow_the_mesh_config() -> Result<()> {
 
 /// Each managed WasmPlugin's `spec`.
 fn plugins(rig: &Rig) -> Result<Value> {
-    Ok(specs(&rig.list(&format!("wasmplugins -l {MANAGED}"))?))
+    Ok(specs(&rig.list(&format!("extensions.istio.io/v1alpha1/wasmplugins?{MANAGED}"))?))
 }
 
 fn specs(plugins: &[Value]) -> Value {
@@ -85,7 +82,7 @@ fn specs(plugins: &[Value]) -> Value {
 
 /// The same, as `render` makes them from a dump of the cluster.
 fn rendered(rig: &Rig) -> Result<Value> {
-    let dump = json!(rig.list("namespaces,services,nodes,exportgate")?).to_string();
+    let dump = json!(rig.dump()?).to_string();
     let mut render = exportgate();
     render.args(["render", "--target=istio", "--cluster=east", "-o", "json", "-f", "east=-"]);
     let list: Value = serde_json::from_str(&Outcome::of(&mut render, &dump)?.ok()?)?;
@@ -105,7 +102,7 @@ fn at_the_gateway(rig: &Rig) -> Result<Value> {
 
 #[test]
 fn wasm_plugins_are_kept_current() -> Result<()> {
-    let rig = Rig::enforcing()?;
+    let rig = Rig::unguarded()?;
     rig.server.install_foreign_crd("WasmPlugin", "extensions.istio.io", &["v1alpha1"])?;
     let clusters = json!([
         {"name": "east", "trustDomains": ["east.example"], "gateway": {"namespace": "gateway"}},

@@ -7,23 +7,50 @@ use exportgate_tests::controller::Controller;
 use exportgate_tests::daemon::eventually;
 use exportgate_tests::exportgate;
 use exportgate_tests::kubernetes::{ApiServer, Client, Outcome};
+use exportgate_tests::webhook::Webhook;
 use serde_json::{Value, json};
 
 pub(crate) const MCS: &str = "multicluster.x-k8s.io";
 pub(crate) const EXPORT_TO: &str = "networking.istio.io/exportTo";
-pub(crate) const MANAGED: &str = "app.kubernetes.io/managed-by=exportgate";
+pub(crate) const MANAGED: &str = "labelSelector=app.kubernetes.io/managed-by%3Dexportgate";
 const OURS: &str = "exportgate.io/v1alpha1";
 
+/// The webhook is not asked about this user's writes.
+const SMUGGLER: &str = "smuggler";
+
 pub(crate) struct Rig {
+    webhook: Option<Webhook>,
     pub server: ApiServer,
     pub admin: Client,
-    /// The groups whose ServiceExports the cluster serves.
-    groups: Vec<&'static str>,
+    /// The API versions in which the cluster serves ServiceExports, one for each group.
+    export_versions: Vec<String>,
 }
 
 impl Rig {
     /// A cluster in which the controller may write, and the webhook enforces.
     pub(crate) fn enforcing() -> Result<Self> {
+        let mut rig = Self::bare()?;
+        rig.server.install_crds()?;
+        let values = "cluster=east controller.dryRun=false webhook.mode=enforce \
+            webhook.timeoutSeconds=30 webhook.extraArgs={--deadline=9}";
+        let webhook = Webhook::install(&rig.server, &values.split(' ').collect::<Vec<_>>())?;
+        let condition = json!({"name": SMUGGLER, "expression": format!("request.userInfo.username != '{SMUGGLER}'")});
+        let patch = [0, 1].map(|n| json!({"op": "add", "path": format!("/webhooks/{n}/matchConditions"), "value": [condition]}));
+        let exempt = ["patch", "validatingwebhookconfiguration/exportgate", "--type=json", "-p"];
+        rig.admin.kubectl(&[&exempt[..], &[&json!(patch).to_string()]].concat())?.ok()?;
+        rig.webhook = Some(webhook.ready()?);
+        let invalid = policy("default/probe", &json!({"exportTo": ["*", "."]})).to_string();
+        eventually("the webhook refuses", || {
+            let outcome =
+                rig.admin.kubectl_with(&["create", "--dry-run=server", "-f", "-"], &invalid)?;
+            ensure!(outcome.stderr.contains("`*` must stand alone"), "{outcome:?}");
+            Ok(())
+        })?;
+        Ok(rig)
+    }
+
+    /// A cluster in which the controller may write, with no webhook.
+    pub(crate) fn unguarded() -> Result<Self> {
         let rig = Self::bare()?;
         rig.server.install_crds()?;
         rig.install(&["--set=controller.dryRun=false"])?;
@@ -34,7 +61,8 @@ impl Rig {
     pub(crate) fn bare() -> Result<Self> {
         let server = ApiServer::start()?;
         server.install_foreign_crd("ServiceExport", MCS, &["v1beta1", "v1alpha1"])?;
-        Ok(Self { admin: server.admin().clone(), server, groups: vec![MCS] })
+        let (admin, export_versions) = (server.admin().clone(), vec![format!("{MCS}/v1beta1")]);
+        Ok(Self { webhook: None, server, admin, export_versions })
     }
 
     pub(crate) fn install(&self, flags: &[&str]) -> Result<()> {
@@ -42,8 +70,8 @@ impl Rig {
         self.admin.helm(&[&install.split(' ').collect::<Vec<_>>(), flags].concat())?.ok().map(drop)
     }
 
-    pub(crate) fn serve_exports(&mut self, group: &'static str, version: &str) -> Result<()> {
-        self.groups.push(group);
+    pub(crate) fn serve_exports(&mut self, group: &str, version: &str) -> Result<()> {
+        self.export_versions.push(format!("{group}/{version}"));
         self.server.install_foreign_crd("ServiceExport", group, &[version])
     }
 
@@ -63,8 +91,18 @@ impl Rig {
         self.admin.get(&line.split(' ').collect::<Vec<_>>())
     }
 
-    pub(crate) fn list(&self, line: &str) -> Result<Vec<Value>> {
-        Ok(serde_json::from_value(self.get(&format!("{line} -A"))?["items"].take())?)
+    /// Every object of a resource, such as `v1/services`. Polling by `kubectl` would be costly.
+    pub(crate) fn list(&self, resource: &str) -> Result<Vec<Value>> {
+        let root = if resource.starts_with("v1/") { "api" } else { "apis" };
+        let reply = self.server.connect()?.get(&format!("/{root}/{resource}"))?;
+        ensure!(reply.status == 200, "{}", reply.body);
+        let mut list: Value = serde_json::from_str(&reply.body)?;
+        let mut items: Vec<Value> = serde_json::from_value(list["items"].take())?;
+        for item in &mut items {
+            item["apiVersion"] = list["apiVersion"].clone();
+            item["kind"] = text(&list["kind"]).trim_end_matches("List").into();
+        }
+        Ok(items)
     }
 
     /// Tries again for as long as the webhook's cache is behind.
@@ -75,7 +113,8 @@ impl Rig {
 
     /// Applies a rule that the webhook would refuse.
     pub(crate) fn force(&self, rule: &Value) -> Result<()> {
-        self.apply(std::slice::from_ref(rule))
+        let smuggler = self.server.user(SMUGGLER, &["system:masters"])?;
+        eventually("the rule is applied", || smuggler.apply(&rule.to_string())?.ok().map(drop))
     }
 
     /// Waits until `look` finds `wanted`.
@@ -94,9 +133,10 @@ impl Rig {
     /// The managed ServiceExports, as `NAMESPACE/NAME`, with `@GROUP` unless that is MCS's.
     pub(crate) fn exports(&self) -> Result<Value> {
         let mut all = Vec::new();
-        for group in &self.groups {
-            let suffix = if *group == MCS { String::new() } else { format!("@{group}") };
-            let listed = self.list(&format!("serviceexports.{group} -l {MANAGED}"))?;
+        for version in &self.export_versions {
+            let group = version.split('/').next().filter(|group| *group != MCS);
+            let suffix = group.map(|group| format!("@{group}")).unwrap_or_default();
+            let listed = self.list(&format!("{version}/serviceexports?{MANAGED}"))?;
             all.extend(listed.iter().map(|export| format!("{}{suffix}", name_of(export))));
         }
         Ok(all.into())
@@ -104,7 +144,7 @@ impl Rig {
 
     /// The value of a label or an annotation, on each Service that has it.
     pub(crate) fn marked(&self, field: &str, key: &str) -> Result<Value> {
-        let services = self.list("services")?;
+        let services = self.list("v1/services")?;
         let values = services.iter().map(|it| (name_of(it), it["metadata"][field][key].clone()));
         Ok(values.filter(|(_, value)| !value.is_null()).collect())
     }
@@ -113,11 +153,13 @@ impl Rig {
         self.marked("annotations", EXPORT_TO)
     }
 
-    fn dump(&self) -> Result<Vec<Value>> {
-        let exports = self.groups.iter().map(|group| format!("serviceexports.{group}"));
-        let kinds: Vec<_> =
-            exports.chain(["namespaces,services,configmaps,exportgate".into()]).collect();
-        self.list(&kinds.join(","))
+    /// Every object of the kinds that exportgate reads.
+    pub(crate) fn dump(&self) -> Result<Vec<Value>> {
+        let core = ["namespaces", "services", "configmaps", "nodes"].map(|it| format!("v1/{it}"));
+        let ours = ["serviceexportpolicies", "exportguardrails", "exportmeshes"];
+        let exports = self.export_versions.iter().map(|it| format!("{it}/serviceexports"));
+        let all = exports.chain(core).chain(ours.map(|it| format!("{OURS}/{it}")));
+        Ok(all.map(|resource| self.list(&resource)).collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// The resource version of each object that exportgate reads and `is_wanted` takes.
@@ -151,16 +193,21 @@ impl Rig {
         })
     }
 
-    /// The status of a rule, once it is for the rule's latest generation.
+    /// The status of the policy `NAMESPACE/NAME` or the guardrail `NAME`, if it is up to date.
     pub(crate) fn status(&self, rule: &str) -> Result<Value> {
-        let mut rule = self.get(rule)?;
+        let (resource, name) = match rule.split_once('/') {
+            Some(_) => ("serviceexportpolicies", rule.to_owned()),
+            None => ("exportguardrails", format!("/{rule}")),
+        };
+        let mut rules = self.list(&format!("{OURS}/{resource}"))?.into_iter();
+        let mut rule = rules.find(|it| name_of(it) == name).context("there is no such rule")?;
         let is_current = rule["status"]["observedGeneration"] == rule["metadata"]["generation"];
         is_current.then(|| rule["status"].take()).context("the status is out of date")
     }
 
     /// `REASON: NOTE` of each Event on a Service, oldest first.
     pub(crate) fn events(&self, service: &str) -> Result<Value> {
-        let events = self.list("events.events.k8s.io")?;
+        let events = self.list("events.k8s.io/v1/events")?;
         let on_it = events.iter().filter(|it| it["regarding"]["name"] == service);
         Ok(on_it.map(|it| format!("{}: {}", text(&it["reason"]), text(&it["note"]))).collect())
     }

@@ -1,0 +1,117 @@
+//! `exportgate serve`, by itself or installed in a cluster as the chart has it.
+
+mod connection;
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub use connection::{Connection, Reply};
+
+use crate::daemon::{Daemon, Port};
+use crate::kubernetes::ApiServer;
+
+/// The namespace of the release, which is called the same.
+pub const RELEASE: &str = "exportgate";
+
+/// A running webhook.
+#[derive(Debug)]
+pub struct Webhook {
+    /// The process. It logs as JSON.
+    pub process: Daemon,
+    /// Where it listens.
+    pub port: Port,
+    /// The certificate that a client is to trust, unless it speaks plain HTTP.
+    pub authority: Option<String>,
+    /// Has its `tls.crt` and `tls.key`, if any.
+    pub folder: TempDir,
+}
+
+impl Webhook {
+    /// Runs `exportgate serve` with `arguments`, over plain HTTP, and waits until it is ready.
+    pub fn plain(arguments: &[&str]) -> Result<Self> {
+        let arguments = ["serve"].iter().chain(arguments).map(ToString::to_string).collect();
+        Self::start(arguments, Port::reserve()?, None, tempfile::tempdir()?)?.ready()
+    }
+
+    /// Installs the chart with `--set` values, and runs what its pod would: the same arguments,
+    /// certificate and service account. It may not be ready yet.
+    ///
+    /// There is no node, so the API server is pointed at a process on loopback.
+    pub fn install(cluster: &ApiServer, values: &[&str]) -> Result<Self> {
+        let (admin, port, folder) = (cluster.admin(), Port::reserve()?, tempfile::tempdir()?);
+        let mut release = vec![RELEASE, "host/chart", "--namespace", RELEASE];
+        release.extend(values.iter().flat_map(|value| ["--set", value]));
+        let url = format!("--set=webhook.url=https://{port}/validate");
+        admin
+            .helm(&[&["upgrade", "--install", "--create-namespace", &url], &*release].concat())?
+            .ok()?;
+
+        let name = format!("{RELEASE}-webhook");
+        let file = |name: &str| folder.path().join(name);
+        for key in ["ca.crt", "tls.crt", "tls.key"] {
+            let template = format!("--template={{{{index .data {key:?} | base64decode}}}}");
+            let get = ["get", "secret", &format!("{name}-tls"), "--namespace", RELEASE, &template];
+            fs::write(file(key), admin.kubectl(&get)?.ok()?)?;
+        }
+        let only = ["template", "--show-only=templates/webhook-deployment.yaml"];
+        let rendered = admin.helm(&[&only, &*release].concat())?.ok()?;
+        let to_json = ["create", "--dry-run=client", "--filename=-", "--output=json"];
+        let objects = admin.kubectl_with(&to_json, &rendered)?.ok()?;
+        let mut objects =
+            serde_json::Deserializer::from_str(&objects).into_iter::<Value>().flatten();
+        let arguments = objects
+            .find_map(|object| object.pointer("/spec/template/spec/containers/0/args").cloned())
+            .context("the chart has no Deployment")?;
+        let mut arguments: Vec<String> = serde_json::from_value(arguments)?;
+        arguments.retain(|argument| !argument.starts_with("--listen="));
+        for argument in &mut arguments {
+            *argument = argument.replace("/etc/exportgate/tls", &folder.path().to_string_lossy());
+        }
+        let account = cluster.service_account(RELEASE, &name)?;
+        arguments.push(format!("--kubeconfig={}", account.kubeconfig.display()));
+        Self::start(arguments, port, Some(fs::read_to_string(file("ca.crt"))?), folder)
+    }
+
+    fn start(
+        mut arguments: Vec<String>,
+        port: Port,
+        authority: Option<String>,
+        folder: TempDir,
+    ) -> Result<Self> {
+        arguments.push(format!("--listen={port}"));
+        let process =
+            Daemon::start(crate::exportgate().args(arguments), &folder.path().join("log"))?;
+        Ok(Self { process, port, authority, folder })
+    }
+
+    /// Waits until `/readyz` succeeds.
+    pub fn ready(mut self) -> Result<Self> {
+        self.process.wait_until("the webhook is ready", || {
+            let reply = Connection::open(&self.port, self.authority.as_deref())?.get("/readyz")?;
+            ensure!(reply.status == 200, "{}", reply.body);
+            Ok(())
+        })?;
+        Ok(self)
+    }
+
+    /// A new connection to it.
+    pub fn connect(&self) -> Result<Connection> {
+        Connection::open(&self.port, self.authority.as_deref())
+    }
+
+    /// The value of a series, such as `failures_total{cause="deadline"}`. It is 0 until it exists.
+    pub fn metric(&self, series: &str) -> Result<u64> {
+        let (all, wanted) =
+            (self.connect()?.get("/metrics")?.body, format!("exportgate_webhook_{series} "));
+        Ok(all.lines().find_map(|line| line.strip_prefix(&wanted)).unwrap_or("0").parse()?)
+    }
+
+    /// A file in its folder.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+}
