@@ -14,6 +14,7 @@ use super::{Protocol, Role, UnknownCluster};
 use crate::Error;
 use crate::labels::Labels;
 use crate::name::Name;
+use crate::network::Egress;
 use crate::rule::{AddressBook, Audience, Consumers, Network, Port};
 
 /// A filter refuses a version, and a field, that it does not know.
@@ -58,6 +59,8 @@ pub struct Config {
     pub(super) nodes: Vec<Labelled>,
     pub(super) gates: Vec<Terms>,
     pub(super) services: Vec<Entry>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) egress: Option<Egress>,
 }
 
 /// A cluster of the mesh, and the marks that its callers bear.
@@ -182,6 +185,11 @@ impl Config {
     /// The filter chain that it is meant for.
     pub fn protocol(&self) -> Protocol {
         self.protocol
+    }
+
+    /// Whether, as a TCP filter, it has a use for the name in a TLS handshake that it does not end.
+    pub fn reads_server_name(&self) -> bool {
+        self.egress.as_ref().map_or(self.role != Role::Sidecar, Egress::reads_names)
     }
 
     /// Every port of every Service, for a proxy that listens on `local_port`.

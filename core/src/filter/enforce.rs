@@ -9,13 +9,14 @@ use super::caller::{Callers, Credentials};
 use super::config::{Config, Labelled};
 use super::proxy::{Facts, Pod};
 use super::served::{Ruling, Served};
-use super::{Protocol, Proxy, Role, host, workload};
+use super::{Protocol, Proxy, Role, egress, host, workload};
 use crate::Error;
 use crate::gate::ReachReason;
+use crate::network::EgressGuard;
 use crate::rule::{Call, Port, Subject};
 
 /// Each has a counter, in this order.
-const REASONS: [ReachReason; 7] = [
+const REASONS: [ReachReason; 8] = [
     ReachReason::NoService,
     ReachReason::NoPort,
     ReachReason::NotExported,
@@ -23,6 +24,7 @@ const REASONS: [ReachReason; 7] = [
     ReachReason::NoConsumerMatch,
     ReachReason::Guardrail,
     ReachReason::Allowed,
+    ReachReason::NetworkPolicy,
 ];
 
 /// A moment at which the proxy asks the filter.
@@ -60,12 +62,14 @@ pub struct Filter {
     /// Their positions by `NAME.NAMESPACE`, and by `NAME` for those of the proxy's own namespace.
     hosts: HashMap<String, usize>,
     nodes: HashMap<IpAddr, Vec<Labelled>>,
+    egress: Option<EgressGuard>,
 }
 
 impl Filter {
     /// Compiles the JSON of a [`Config`] for the proxy's own pod.
     pub fn new(json: &[u8], proxy: &dyn Proxy) -> Result<Self, Error> {
         let mut config = Config::parse(json)?;
+        let egress = egress::guard(&mut config)?;
         let pod = Pod::of(proxy);
         let gates: Vec<_> = mem::take(&mut config.gates).into_iter().map(Arc::new).collect();
         let mut entries = mem::take(&mut config.services);
@@ -89,7 +93,7 @@ impl Filter {
                 nodes.entry(*address).or_default().push(node.clone());
             }
         }
-        Ok(Self { callers: Callers::new(&config), config, pod, services, hosts, nodes })
+        Ok(Self { callers: Callers::new(&config), config, pod, services, hosts, nodes, egress })
     }
 
     /// The filter chain that it is meant for.
@@ -137,7 +141,7 @@ impl Filter {
     fn is_ripe(&self, event: Event, facts: &Facts<'_>) -> bool {
         let awaits_claims = || self.config.trust_peer_metadata && facts.claimed_cluster().is_none();
         match event {
-            _ if self.config.role == Role::Passthrough => true,
+            _ if matches!(self.config.role, Role::Passthrough | Role::Egress) => true,
             Event::Accepted => false,
             Event::BackendData => !facts.awaits_certificate() && !awaits_claims(),
             Event::CallerData => true,
@@ -156,6 +160,9 @@ impl Filter {
     }
 
     fn judge(&self, facts: &Facts<'_>) -> Ruling<'_> {
+        if let Some(guard) = &self.egress {
+            return egress::judge(guard, facts, self.config.protocol);
+        }
         let book = &self.config.named_addresses;
         if self.config.role == Role::Sidecar {
             let Some(local) = self.workload_port(facts) else { return (ReachReason::NoPort, None) };

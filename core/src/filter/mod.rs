@@ -11,6 +11,7 @@
 
 mod caller;
 mod config;
+mod egress;
 mod enforce;
 mod held;
 mod host;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 use crate::rule::Port;
 use crate::syntax::Fault;
-use crate::target::ServiceName;
+use crate::target::{PodName, ServiceName};
 use crate::text::display_variant_names;
 
 /// Where the filter runs, which settles how it finds the Service and what it can check.
@@ -23,6 +23,8 @@ pub enum Role {
     Gateway,
     /// On an east-west gateway that does not end TLS, and so knows no caller's identity.
     Passthrough,
+    /// In front of one workload's outbound traffic, where it enforces network policy.
+    Egress,
 }
 
 /// Which of Envoy's filter chains the filter is in.
@@ -71,6 +73,8 @@ pub struct Options {
     /// The Services that the proxy serves. Without any, a sidecar tells its own by its pod's labels,
     /// and the other roles serve all.
     pub services: Vec<ServiceName>,
+    /// For the role `egress`, a pod of the workload. The input must have been read with its Pods.
+    pub pod: Option<PodName>,
     /// The workload's port that a sidecar forwards to, if it does not listen on that port itself.
     pub target_port: Option<Port>,
     /// Local ports on which nothing is judged.

@@ -37,6 +37,10 @@ impl Fleet {
                 "WasmPlugins cover every Service, port and protocol, so none can be chosen",
             ));
         }
+        if role == Some(Role::Egress) || options.pod.is_some() {
+            return Err(Error::new("no WasmPlugin is rendered for the role `egress`")
+                .with_help("use `--target filter` or `--target envoy`"));
+        }
         let cluster = self.one_cluster(cluster)?;
         if role.is_some() && cluster.rules().spec().filter.is_none() {
             return Err(Error::new("WasmPlugins need `filter.url` in the ExportMesh")
@@ -123,7 +127,7 @@ impl<'a> Plugins<'a> {
                 Role::Passthrough if **gateway_namespace(self.cluster) == *namespace => {
                     vec![self.on_east_west_gateway(&table)?]
                 }
-                Role::Passthrough => Vec::new(),
+                Role::Passthrough | Role::Egress => Vec::new(),
             };
             for placement in placed {
                 plugins.push(self.resource(namespace, &placement)?);

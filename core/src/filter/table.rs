@@ -24,6 +24,9 @@ impl Fleet {
         options: &Options,
     ) -> Result<Config, Error> {
         let cluster = self.one_cluster(cluster)?;
+        if role == Role::Egress || options.pod.is_some() {
+            return self.egress_config(cluster, role, options);
+        }
         let mut chosen = BTreeMap::new();
         for wanted in &options.services {
             if wanted.cluster.as_ref().is_some_and(|name| *name != *cluster.name) {
@@ -129,6 +132,7 @@ impl<'a> Table<'a> {
             nodes: self.selected_nodes(&gates),
             gates,
             services,
+            egress: None,
         };
         config.check().map(|()| config)
     }

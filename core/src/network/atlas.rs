@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use super::Pod;
 use super::judge::Applied;
 use super::party::{Party, PodFacts, whereabouts};
-use super::policy::{Policy, Rule};
+use super::policy::{Policy, Rules};
 use crate::cluster::Cluster;
 use crate::kinds::{ClusterNode, Service};
 use crate::rule::{IpFamily, Match};
@@ -16,16 +16,29 @@ use crate::rule::{IpFamily, Match};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Atlas<'c>(pub &'c Cluster);
 
+/// A pod, and the cluster that it is in.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Resident<'c> {
+    pub atlas: Atlas<'c>,
+    pub pod: &'c Pod,
+}
+
+impl Resident<'_> {
+    pub(super) fn shares_cluster_with(self, other: Self) -> bool {
+        self.atlas.0.name == other.atlas.0.name
+    }
+}
+
 impl<'c> Atlas<'c> {
     /// The policies that select `subject`, or may, with their rules for one direction.
     pub(super) fn applied<P>(
         self,
         subject: &Party,
-        direction: fn(&Policy) -> Option<&[Rule<P>]>,
-    ) -> Vec<Applied<'c, P, &'c Policy>> {
+        direction: fn(&Policy) -> Option<Rules<P>>,
+    ) -> Vec<Applied<P, &'c Policy>> {
         let apply = |policy: &'c Policy| {
-            let (rules, selects) = (direction(policy)?, policy.subject.matches(subject));
-            (selects != Match::No).then_some(Applied { policy, rank: policy.rank, selects, rules })
+            let selects = Some(policy.subject.matches(subject)).filter(|it| *it != Match::No)?;
+            Some(Applied { policy, rank: policy.rank, selects, rules: direction(policy)? })
         };
         self.0.network.policies.iter().filter_map(|policy| apply(policy)).collect()
     }

@@ -2,23 +2,23 @@
 
 use super::party::Flow;
 use super::peer::Peer;
-use super::policy::{Action, Rank, Rule, Tier};
+use super::policy::{Action, Rank, Rule, Rules, Tier};
 use crate::rule::Match;
 
 /// The rules, for one direction, of a policy that selects the pod. `N` names the policy.
 #[derive(Debug)]
-pub(super) struct Applied<'a, P, N> {
+pub(super) struct Applied<P, N> {
     pub policy: N,
     pub rank: Rank,
     /// Unknown if it may or may not select the pod.
     pub selects: Match,
-    pub rules: &'a [Rule<P>],
+    pub rules: Rules<P>,
 }
 
 /// A rule that matches the connection, or may.
 #[derive(Debug)]
 pub(super) struct Hit<'a, P, N> {
-    pub by: &'a Applied<'a, P, N>,
+    pub by: &'a Applied<P, N>,
     pub rule: &'a Rule<P>,
     pub is_certain: bool,
 }
@@ -37,7 +37,7 @@ pub(super) enum Ground<'a, P, N> {
     },
     /// These policies select the pod, and none of their rules is known to match.
     Isolated {
-        by: &'a [Applied<'a, P, N>],
+        by: &'a [Applied<P, N>],
         rival: Option<Hit<'a, P, N>>,
     },
 }
@@ -60,7 +60,7 @@ impl<P, N> Ruling<'_, P, N> {
 /// Where a match is unknown, or two policies have one priority, there are several ways that the
 /// connection could take. It is allowed only if none of them ends in a refusal.
 pub(super) fn judge<'a, P: Peer, N>(
-    policies: &'a [Applied<'a, P, N>],
+    policies: &'a [Applied<P, N>],
     flow: &Flow<'_>,
 ) -> Ruling<'a, P, N> {
     // The first rule that may have accepted the connection, and the first that may have passed it on.
@@ -92,7 +92,7 @@ pub(super) fn judge<'a, P: Peer, N>(
 
 /// Each rule of an admin tier that could be the first to match, and whether one of them surely is.
 fn possible_hits<'a, P: Peer, N>(
-    tier: &'a [Applied<'a, P, N>],
+    tier: &'a [Applied<P, N>],
     flow: &Flow<'_>,
 ) -> (Vec<Hit<'a, P, N>>, bool) {
     let mut possible = Vec::new();
@@ -106,9 +106,9 @@ fn possible_hits<'a, P: Peer, N>(
 }
 
 /// A policy's rules that may match, up to the first that does.
-fn hits<'a, P: Peer, N>(by: &'a Applied<'a, P, N>, flow: &Flow<'_>) -> Vec<Hit<'a, P, N>> {
+fn hits<'a, P: Peer, N>(by: &'a Applied<P, N>, flow: &Flow<'_>) -> Vec<Hit<'a, P, N>> {
     let mut hits = Vec::new();
-    for rule in by.rules {
+    for rule in by.rules.iter() {
         let matches = rule.matches(flow);
         if matches != Match::No {
             hits.push(Hit { by, rule, is_certain: matches.min(by.selects) == Match::Yes });
@@ -123,7 +123,7 @@ fn hits<'a, P: Peer, N>(by: &'a Applied<'a, P, N>, flow: &Flow<'_>) -> Vec<Hit<'
 /// A rule of another policy with the same priority that would spare what `denial` denies.
 fn rival_of<'a, P: Peer, N>(
     denial: &Hit<'a, P, N>,
-    tier: &'a [Applied<'a, P, N>],
+    tier: &'a [Applied<P, N>],
     flow: &Flow<'_>,
 ) -> Option<Hit<'a, P, N>> {
     let equals =
@@ -133,7 +133,7 @@ fn rival_of<'a, P: Peer, N>(
 
 /// The policies of this tier only add up, and always have the last word on a pod that they select.
 fn isolate<'a, P: Peer, N>(
-    policies: &'a [Applied<'a, P, N>],
+    policies: &'a [Applied<P, N>],
     flow: &Flow<'_>,
     accepted: Option<Hit<'a, P, N>>,
 ) -> Ground<'a, P, N> {

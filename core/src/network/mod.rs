@@ -16,7 +16,9 @@
 mod atlas;
 mod call;
 mod check;
+mod egress;
 mod judge;
+mod lookup;
 mod party;
 mod peer;
 mod pod;
@@ -29,6 +31,7 @@ use std::sync::Arc;
 
 pub use call::{CallStep, EndpointVerdict, HostName, PodReach, Stage};
 pub(crate) use check::check;
+pub(crate) use egress::{Egress, EgressGuard};
 pub(crate) use pod::Pod;
 pub(crate) use policy::Policy;
 pub use policy::Tier;

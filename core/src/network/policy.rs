@@ -1,5 +1,7 @@
 //! The one model that all four kinds of network policy are read into.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::party::Flow;
@@ -40,8 +42,8 @@ pub(crate) struct Policy {
     /// The pods that it governs.
     pub(super) subject: Pods,
     /// None where it says nothing of a direction. A NetworkPolicy with no rules says "deny".
-    pub(super) ingress: Option<Vec<Rule<IngressPeer>>>,
-    pub(super) egress: Option<Vec<Rule<EgressPeer>>>,
+    pub(super) ingress: Option<Rules<IngressPeer>>,
+    pub(super) egress: Option<Rules<EgressPeer>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -51,6 +53,9 @@ pub(super) enum Action {
     /// Skips the rest of the tier.
     Pass,
 }
+
+/// In the order in which they are tried.
+pub(super) type Rules<P> = Arc<[Rule<P>]>;
 
 /// It matches a connection that one of its peers and one of its ports match.
 #[derive(Clone, Debug, Deserialize, Serialize)]

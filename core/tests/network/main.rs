@@ -10,6 +10,7 @@
 mod admin;
 mod clusters;
 mod destinations;
+mod egress;
 mod faults;
 mod findings;
 mod namespaced;

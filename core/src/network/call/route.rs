@@ -4,25 +4,12 @@ use std::net::IpAddr;
 
 use super::tell::tell;
 use super::{CallStep, Stage};
-use crate::network::atlas::Atlas;
+use crate::network::Transport;
+use crate::network::atlas::Resident;
 use crate::network::judge::judge;
 use crate::network::party::{Flow, Party, whereabouts};
 use crate::network::port::Target;
-use crate::network::{Pod, Transport};
 use crate::rule::IpFamily;
-
-/// A pod, and the cluster that it is in.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Resident<'c> {
-    pub atlas: Atlas<'c>,
-    pub pod: &'c Pod,
-}
-
-impl Resident<'_> {
-    pub(super) fn shares_cluster_with(self, other: Self) -> bool {
-        self.atlas.0.name == other.atlas.0.name
-    }
-}
 
 #[derive(Clone, Debug)]
 pub(super) enum End<'c> {
@@ -110,7 +97,7 @@ impl Route<'_> {
         let target = Target { protocol: self.protocol, port: self.port, names: peer.named_ports() };
         let flow = Flow { peer, within, host: self.host, is_own_node: false, target };
         let subject = atlas.party(pod);
-        let policies = atlas.applied(&subject, |policy| policy.egress.as_deref());
+        let policies = atlas.applied(&subject, |policy| policy.egress.clone());
         tell(Stage::Egress, &judge(&policies, &flow), pod, &subject, &flow)
     }
 
@@ -122,7 +109,7 @@ impl Route<'_> {
             && to.pod.node.is_some()
             && to.pod.node == self.from.pod.node;
         let flow = Flow { peer, within, host: None, is_own_node, target };
-        let policies = to.atlas.applied(&subject, |policy| policy.ingress.as_deref());
+        let policies = to.atlas.applied(&subject, |policy| policy.ingress.clone());
         tell(Stage::Ingress, &judge(&policies, &flow), to.pod, &subject, &flow)
     }
 }

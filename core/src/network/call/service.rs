@@ -2,13 +2,13 @@
 
 use std::net::IpAddr;
 
-use super::route::{End, Resident, Route, families};
+use super::route::{End, Route, families};
 use super::summary::{Attempt, sum_up};
 use super::{CallStep, PodReach, Stage};
 use crate::kinds::Service;
 use crate::labels::Labels;
 use crate::network::Transport;
-use crate::network::atlas::Atlas;
+use crate::network::atlas::{Atlas, Resident};
 use crate::reach::inherited;
 use crate::resolve::Resolver;
 use crate::rule::ServicePort;

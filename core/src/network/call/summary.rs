@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::route::{End, Resident, Route};
+use super::route::{End, Route};
 use super::{CallStep, EndpointVerdict};
+use crate::network::atlas::Resident;
 use crate::text::{joined, quoted};
 use crate::{ReachReason, Verdict};
 

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::admin_ports::{PortV1, PortV2};
 use super::{elements, fields, read_spec};
 use crate::network::peer::{Block, Cidr, Domain, EgressPeer, IngressPeer, Peer, Pods};
-use crate::network::policy::{Action, Policy, Rank, Rule, Stranger, Tier};
+use crate::network::policy::{Action, Policy, Rank, Rule, Rules, Stranger, Tier};
 use crate::network::port::Ports;
 use crate::object::{Head, Kind};
 use crate::rule::{KubeSelector, NonEmpty};
@@ -90,7 +90,7 @@ impl Dialect {
         [direction, peers_key]: [&str; 2],
         spec: &Node<'_>,
         narrow: fn(EgressPeer) -> Option<P>,
-    ) -> Result<Option<Vec<Rule<P>>>, Fault> {
+    ) -> Result<Option<Rules<P>>, Fault> {
         let mut rules = Vec::new();
         for (mut spec, node) in specs.into_iter().zip(elements(spec, &[direction])) {
             let index = rules.len();
@@ -100,7 +100,7 @@ impl Dialect {
             let rule = self.rule(spec, peers_key, node, narrow);
             rules.push(rule.map_err(|it| it.at(node.span).in_entry(index).within(direction))?);
         }
-        Ok(Some(rules).filter(|rules| !rules.is_empty()))
+        Ok((!rules.is_empty()).then(|| rules.into()))
     }
 
     fn rule<P: Peer>(

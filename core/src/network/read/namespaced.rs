@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{elements, fields, read_spec};
 use crate::labels::NAMESPACE_NAME;
 use crate::network::peer::{Block, Cidr, IngressPeer, Peer, Pods};
-use crate::network::policy::{Action, Policy, Rank, Rule, Stranger, Tier};
+use crate::network::policy::{Action, Policy, Rank, Rule, Rules, Stranger, Tier};
 use crate::network::port::{Ports, Transport};
 use crate::object::Head;
 use crate::rule::{KubeSelector, Port};
@@ -39,7 +39,7 @@ fn rules<P: Peer + From<IngressPeer>>(
     [direction, peers_key]: [&str; 2],
     manifest: &Node<'_>,
     own: &KubeSelector,
-) -> Vec<Rule<P>> {
+) -> Rules<P> {
     let mut rules = Vec::new();
     for ((specs, ports), node) in specs.zip(elements(manifest, &["spec", direction])) {
         let mut peers = Vec::from_iter(specs.is_empty().then_some(P::ANYONE));
@@ -61,7 +61,7 @@ fn rules<P: Peer + From<IngressPeer>>(
         let name = format!("{direction}[{}]", rules.len()).into();
         rules.push(Rule { name, action: Action::Accept, peers, ports, span: node.span, stranger });
     }
-    rules
+    rules.into()
 }
 
 #[derive(Default, Deserialize)]

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use exportgate_core::filter::{Options, Protocol, Role, UnknownCluster};
-use exportgate_core::{Port, ServiceName};
+use exportgate_core::{PodName, Port, ServiceName};
 use serde_json::Value;
 
 use super::Job;
@@ -15,7 +15,7 @@ use crate::output::Format;
 #[group(id = "filter")]
 pub(super) struct Flags {
     /// Where the filter runs; with the target `istio`, print only this role's WasmPlugins
-    #[arg(long, value_parser = PossibleValuesParser::new(["sidecar", "gateway", "passthrough"])
+    #[arg(long, value_parser = PossibleValuesParser::new(["sidecar", "gateway", "passthrough", "egress"])
         .try_map(|name| name.parse::<Role>()))]
     pub role: Option<Role>,
 
@@ -27,6 +27,10 @@ pub(super) struct Flags {
     /// A Service that the proxy serves [default: all; for a sidecar, those that select its pod]
     #[arg(long = "service", value_name = "NAMESPACE/NAME")]
     services: Vec<ServiceName>,
+
+    /// For the role `egress`, a pod of the workload whose rules are enforced
+    #[arg(long, value_name = "NAMESPACE/POD")]
+    pub pod: Option<PodName>,
 
     /// The workload's port that a sidecar forwards to, if it does not listen on that port itself
     #[arg(long, value_name = "PORT")]
@@ -57,13 +61,15 @@ pub(super) struct Flags {
 
 impl Flags {
     pub(super) fn needed_role(&self) -> Result<Role> {
-        self.role.context("this target needs `--role`: `sidecar`, `gateway` or `passthrough`")
+        self.role
+            .context("this target needs `--role`: `sidecar`, `gateway`, `passthrough` or `egress`")
     }
 
     pub(super) fn options(&self) -> Options {
         let mut options = Options::default();
         options.protocol = self.protocol;
         options.services.clone_from(&self.services);
+        options.pod.clone_from(&self.pod);
         options.target_port.clone_from(&self.target_port);
         options.exempt_ports.clone_from(&self.exempt_ports);
         options.audit = self.audit;

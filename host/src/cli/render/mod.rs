@@ -13,7 +13,7 @@ use exportgate_core::{Fleet, Source};
 use serde_json::{Value, json};
 
 use super::Answer;
-use crate::input::InputArgs;
+use crate::input::{InputArgs, NetworkNeed};
 use crate::output::{Console, Format};
 
 /// Print what makes the decisions take effect in one cluster
@@ -89,7 +89,9 @@ struct Job<'a> {
 impl Render {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
         self.check_flags()?;
-        let manifests = self.input.read(console)?;
+        let need =
+            self.filter.pod.as_ref().map_or(NetworkNeed::Nothing, |_| NetworkNeed::PoliciesAndPods);
+        let manifests = self.input.read_with(need, console)?;
         let sources = &manifests.sources().to_vec();
         let fleet = &manifests.into_fleet(console)?;
         let Self { plan, output, .. } = self;

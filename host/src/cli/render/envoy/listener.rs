@@ -3,7 +3,7 @@
 use std::net::{Ipv6Addr, SocketAddr};
 
 use anyhow::Result;
-use exportgate_core::filter::{Config, Protocol, Role};
+use exportgate_core::filter::{Config, Protocol};
 use serde_json::{Value, json};
 
 use super::routing::Routing;
@@ -35,7 +35,7 @@ pub(crate) fn listener(
         Protocol::Tcp => tcp(plugin, routing, tls.is_some()),
     };
     // It waits for the caller to speak, which that of a plain TCP sidecar may never do.
-    if config.protocol() == Protocol::Tcp && config.role() != Role::Sidecar {
+    if config.protocol() == Protocol::Tcp && config.reads_server_name() {
         let kind = "filters.listener.tls_inspector.v3.TlsInspector";
         inspectors.push(extension("envoy.filters.listener.tls_inspector", kind, json!({})));
     }

@@ -1,5 +1,6 @@
 //! `exportgate render --target envoy`: a bootstrap with one listener, and the filter on it.
 
+mod egress;
 pub(super) mod listener;
 pub(super) mod routing;
 
@@ -77,11 +78,16 @@ pub(super) fn render(job: &Job<'_>, filter: &filter::Flags, flags: &Flags) -> Re
         routing
     } else if let Some(upstream) = &flags.upstream {
         Routing::to_one(upstream, false)
+    } else if role == Role::Egress {
+        egress::routing()
     } else {
         Routing::to_services(&config, listen.port())
     };
 
-    let listener = listener::listener("exportgate", listen, flags, &config, &routing)?;
+    let mut listener = listener::listener("exportgate", listen, flags, &config, &routing)?;
+    if role == Role::Egress {
+        egress::intercept(&mut listener, listen, flags)?;
+    }
     let mut bootstrap = json!({
         "static_resources": {"listeners": [listener], "clusters": routing.clusters},
     });
