@@ -13,6 +13,7 @@ mod diff;
 mod engines;
 mod files;
 mod formats;
+mod network;
 mod reading;
 mod status;
 
