@@ -182,7 +182,7 @@ fn cut_short(node: &Node<'_>, meta: TypeMeta<'_>) -> Option<Fault> {
 }
 
 /// Between quotes, a template's action is valid YAML. It is looked for where no user means it.
-fn template_action(manifest: &Node<'_>) -> Option<Span> {
+pub(crate) fn template_action(manifest: &Node<'_>) -> Option<Span> {
     let metadata = manifest.get(&["metadata"])?;
     let labels = metadata.get(&["labels"]).map_or(&[][..], Node::entries).iter().map(|it| &it.node);
     let paths: [&[&str]; 4] =

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use exportgate_core::{CallStep, EndpointVerdict, Verdict};
+use exportgate_core::{CallStep, EndpointVerdict, Related, Verdict};
 
 use super::style::{BAD, GOOD, PLACE, PLAIN, paint};
 use super::{Cell, Table};
@@ -53,8 +53,11 @@ fn outcome(allowed: bool) -> Cell {
 }
 
 fn places(table: &mut Table, step: &CallStep) {
-    for rule in &step.because {
-        table.hanging(2, Cell::new(PLACE, format!("{}: {}", rule.place, rule.message)));
+    for (index, Related { place, message, .. }) in step.because.iter().enumerate() {
+        // The step's own message has told of the rule that decided.
+        let is_told = index == 0 && step.rule.is_some();
+        let line = if is_told { place.to_string() } else { format!("{place}: {message}") };
+        table.hanging(2, Cell::new(PLACE, line));
     }
 }
 

@@ -11,6 +11,7 @@
 mod addresses;
 mod agreement;
 mod bootstrap;
+mod egress;
 mod http;
 mod istio;
 #[path = "../../../core/tests/laws/mesh.rs"]

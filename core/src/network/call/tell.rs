@@ -6,7 +6,7 @@ use crate::network::judge::{Ground, Hit, Ruling};
 use crate::network::party::{Flow, Party};
 use crate::network::peer::Peer;
 use crate::network::policy::Action;
-use crate::network::{Pod, Policy};
+use crate::network::{Pod, Policy, Tier};
 use crate::rule::Match;
 use crate::text::{listed, quoted};
 
@@ -36,11 +36,11 @@ pub(super) fn tell<P: Peer>(
         }
         Ground::Default => "no policy refuses it".to_owned(),
         Ground::OwnNode => "a NetworkPolicy does not keep out the pod's own Node".to_owned(),
-        Ground::Accepted(hit) if hit.is_certain => format!("allowed by {}", cite(hit)),
+        Ground::Accepted(hit) if hit.is_certain => format!("allowed{} by {}", tier(hit), cite(hit)),
         Ground::Accepted(hit) => format!("allowed by {}, or by a later one", cite(hit)),
         Ground::Denied { hit, rival } if hit.is_certain => {
             let closed = hit.rule.stranger.as_ref().map_or("", |_| ", which has an unknown peer");
-            format!("denied by {}{closed}{}", cite(hit), spared_by(rival.as_ref()))
+            format!("denied{} by {}{closed}{}", tier(hit), cite(hit), spared_by(rival.as_ref()))
         }
         Ground::Denied { hit, .. } => {
             format!("may be denied by {}, depending on {}", cite(hit), doubt(hit))
@@ -94,6 +94,14 @@ fn cite<P>(hit: &Hit<'_, P, &Policy>) -> String {
     hit.by.policy.cite(hit.rule)
 }
 
+/// The tier of an admin policy. That of any other is plain from its kind.
+fn tier<P>(hit: &Hit<'_, P, &Policy>) -> String {
+    match hit.by.rank.tier {
+        Tier::NetworkPolicy => String::new(),
+        tier => format!(" in the {tier} tier"),
+    }
+}
+
 fn related<P>(hit: &Hit<'_, P, &Policy>) -> Related {
     let does = match (hit.rule.action, hit.is_certain) {
         (Action::Accept, true) => "allows it",
@@ -103,6 +111,6 @@ fn related<P>(hit: &Hit<'_, P, &Policy>) -> Related {
         (Action::Pass, true) => "passes it on",
         (Action::Pass, false) => "may pass it on",
     };
-    let message = format!("{} {does}, in the {} tier", cite(hit), hit.by.rank.tier);
+    let message = format!("{} {does}", cite(hit));
     Related::new(hit.by.policy.head.place_of(hit.rule.span), message)
 }

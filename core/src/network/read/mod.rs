@@ -12,7 +12,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::Policy;
 use crate::finding::{Code, Finding};
-use crate::manifest::{Manifest, TypeMeta, read_identity};
+use crate::manifest::{Manifest, TypeMeta, read_identity, template_action};
 use crate::name::Name;
 use crate::object::{Head, Kind};
 use crate::source::Place;
@@ -68,6 +68,8 @@ pub(crate) fn recognize<'n, 'a>(
     };
     let read = if name != written {
         Err(mistaken(Fault::unknown("kind", written, &[name]), "kind"))
+    } else if let Some(span) = template_action(node) {
+        Err(Finding::unreadable(file, &syntax::unrendered_template().at(span)))
     } else if found == (group, version) {
         let head = read_identity(node, kind, group, file, &options.default_namespace());
         head.map(|head| Manifest { head, node }).map_err(|finding| *finding)

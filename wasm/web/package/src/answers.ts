@@ -150,6 +150,8 @@ export type ReachReason =
   | "NotVisible"
   | "NoConsumerMatch"
   | "Guardrail"
+  | "NoEndpoint"
+  | "NetworkPolicy"
   | "Allowed";
 
 /** Whether a call may go through, and why. */
@@ -161,6 +163,39 @@ export interface Verdict {
   cluster?: string;
   /** The rules behind the answer. */
   because: Related[];
+  /** For a call from a pod, each step on the way to the endpoint that it gets furthest with. */
+  steps?: CallStep[];
+  /** For a call from a pod, how it fares with each endpoint, over each IP family. */
+  endpoints?: EndpointVerdict[];
+}
+
+/** How a call from a pod fared at one stage. */
+export interface CallStep {
+  stage: "export" | "visibility" | "consumers" | "egress" | "ingress";
+  allowed: boolean;
+  message: string;
+  /** The tier of network policy that decided. */
+  tier?: "Admin" | "NetworkPolicy" | "Baseline";
+  /** The network policy that decided, as `KIND/[NAMESPACE/]NAME`. */
+  policy?: string;
+  /** Its rule: by name or, failing that, as `egress[0]`. */
+  rule?: string;
+  /** The rules behind it, the deciding one first. */
+  because: Related[];
+}
+
+/** How a call from a pod fares with one endpoint, over one IP family. */
+export interface EndpointVerdict {
+  /** `NAMESPACE/NAME`, if the endpoint is a pod. */
+  pod?: string;
+  family: "IPv4" | "IPv6";
+  address?: string;
+  /** The endpoint's own port. */
+  port?: number;
+  allowed: boolean;
+  reason: ReachReason;
+  /** The first step that refuses the call. */
+  refusal?: CallStep;
 }
 
 /** The outcome of one ExportTest. */

@@ -18,6 +18,7 @@ import type {
   Call,
   MatrixWindow,
   Options,
+  PodCall,
   Selection,
   Site,
   Source,
@@ -80,6 +81,11 @@ export class Fleet {
   /** Judges one call. */
   reach(call: Call): Verdict {
     return this.#ask({ reach: call }) as Verdict;
+  }
+
+  /** Judges one call from a pod, network policy included. It needs the option `pods`. */
+  reachFromPod(call: PodCall): Verdict {
+    return this.#ask({ reachFromPod: call }) as Verdict;
   }
 
   /** Every finding, sorted by file and line. */

@@ -21,6 +21,8 @@ export interface Options {
   profile?: Profile | undefined;
   /** Overrides the ExportMesh's `rootNamespace`. */
   rootNamespace?: string | undefined;
+  /** Read Pods too, which `reachFromPod` and tests with `fromPod` need. */
+  pods?: boolean | undefined;
 }
 
 /** Narrows `decide` to some Services. */
@@ -45,6 +47,26 @@ export interface Call {
   fromLabels?: Record<string, string> | undefined;
   /** All labels of the serving pod. */
   toLabels?: Record<string, string> | undefined;
+}
+
+/** A protocol that has ports. */
+export type Transport = "TCP" | "UDP" | "SCTP";
+
+/** A call from a Pod of the input. It has one destination, but a host may come with its address. */
+export interface PodCall {
+  /** `NAMESPACE/POD[@CLUSTER]`. */
+  fromPod: string;
+  /** A Service: `NAMESPACE/NAME[@CLUSTER]`. */
+  to?: string | undefined;
+  /** A pod that is called directly: `NAMESPACE/POD[@CLUSTER]`. */
+  toPod?: string | undefined;
+  toAddress?: string | undefined;
+  /** A host outside the cluster. */
+  toHost?: string | undefined;
+  /** The Service's port, or else the destination's, by number or name. */
+  port?: number | string | undefined;
+  /** The default is the port's own, or else TCP. */
+  protocol?: Transport | undefined;
 }
 
 /** A namespace in a cluster. */

@@ -37,6 +37,9 @@ export interface Page<T> {
 
 interface Decided {
   fleet: core.Fleet;
+  files: readonly TextFile[];
+  /** The same files with their Pods, once a call from a pod has needed them. */
+  withPods?: core.Fleet;
   decisions: core.Decision[];
   overview: Overview;
 }
@@ -58,8 +61,8 @@ export const evaluator = {
     let fleet: Fleet | undefined;
     try {
       fleet = Fleet.readFolder(files);
-      const next = decide(fleet);
-      const [problems, tests] = [gather(fleet.check()), test(fleet, files)];
+      const next = decide(fleet, files);
+      const [problems, tests] = [gather(fleet.check()), test(next)];
       keep(next);
       return { layout, problems, tests, overview: next.overview };
     } catch (error) {
@@ -101,6 +104,10 @@ export const evaluator = {
     return current().fleet.reach(call);
   },
 
+  reachFromPod(call: core.PodCall): core.Verdict {
+    return withPods(current()).reachFromPod(call);
+  },
+
   rehearse(source: core.Source, writer: core.Writer): core.Rehearsed[] {
     return current().fleet.rehearse(source, writer);
   },
@@ -108,12 +115,17 @@ export const evaluator = {
 
 function keep(next: Decided | undefined): void {
   decided?.fleet.free();
+  decided?.withPods?.free();
   decided = next;
 }
 
 function current(): Decided {
   if (!decided) throw new Error("there are no decisions yet");
   return decided;
+}
+
+function withPods(input: Decided): Fleet {
+  return (input.withPods ??= Fleet.readFolder(input.files, { pods: true }));
 }
 
 function pageOf<T>(all: T[], wanted: number, take: number): Page<T> {
@@ -123,7 +135,7 @@ function pageOf<T>(all: T[], wanted: number, take: number): Page<T> {
 
 const DEPTH: Record<core.Level, number> = { default: 0, mesh: 1, namespace: 2, service: 3 };
 
-function decide(fleet: Fleet): Decided {
+function decide(fleet: Fleet, files: readonly TextFile[]): Decided {
   const { clusters, services } = fleet.decide();
   const interest = ({ decidedBy, limitedBy }: core.Decision): number =>
     Object.values(decidedBy).reduce((sum, { level }) => sum + DEPTH[level], 10 * limitedBy.length);
@@ -137,12 +149,14 @@ function decide(fleet: Fleet): Decided {
     exported: services.filter((service) => service.exported).length,
     featured: featured && serviceName(featured),
   };
-  return { fleet, decisions: services, overview };
+  return { fleet, files, decisions: services, overview };
 }
 
-function test(fleet: Fleet, files: readonly TextFile[]): core.TestReport[] {
+function test(input: Decided): core.TestReport[] {
   // The search spares a large dump from being parsed a second time.
-  return files.filter((file) => file.text.includes("ExportTest")).flatMap((f) => fleet.test(f));
+  return input.files
+    .filter((file) => file.text.includes("ExportTest"))
+    .flatMap((file) => (file.text.includes("fromPod") ? withPods(input) : input.fleet).test(file));
 }
 
 /** Joins findings that differ only in their cluster, and puts errors first. */

@@ -9,6 +9,7 @@ import { Failure, Message, Reasons } from "../widgets/Message.tsx";
 import { Outcome, TextField } from "../widgets/form.tsx";
 import { serviceName, siteName } from "../wording.ts";
 import { generation, service } from "../workspace/files.ts";
+import { PodCallForm } from "./PodCallForm.tsx";
 
 type Typed = Partial<Record<keyof Call, string>>;
 
@@ -16,6 +17,7 @@ const SUGGESTIONS = 50;
 
 /** What the user has typed. It outlasts a look at another view, but not the files it is about. */
 const typed = signal<Typed>({});
+const isFromPod = signal(false);
 generation.subscribe(() => {
   typed.value = {};
 });
@@ -23,11 +25,36 @@ generation.subscribe(() => {
 export function tryCall(from: string, to: string): void {
   batch(() => {
     typed.value = { from, to };
+    isFromPod.value = false;
     view.value = "call";
   });
 }
 
 export function CallForm({ overview }: { overview: Overview }): JSX.Element {
+  const choice = (label: string, value: boolean): JSX.Element => (
+    <label>
+      <input
+        type="radio"
+        name="caller"
+        checked={isFromPod.value === value}
+        onChange={() => (isFromPod.value = value)}
+      />
+      {label}
+    </label>
+  );
+  return (
+    <div class="scroll form">
+      <h2>May this call go through?</h2>
+      <div class="callers" role="radiogroup" aria-label="Kind of caller">
+        {choice("From a namespace", false)}
+        {choice("From a pod, with network policy", true)}
+      </div>
+      {isFromPod.value ? <PodCallForm /> : <NamespaceCallForm overview={overview} />}
+    </div>
+  );
+}
+
+function NamespaceCallForm({ overview }: { overview: Overview }): JSX.Element {
   // Until the user says otherwise, the chosen Service is called from its namesake in another cluster.
   const chosen = service.value ?? "";
   const [namespace = "", home = ""] = [chosen.split("/")[0], chosen.split("@")[1]];
@@ -60,8 +87,7 @@ export function CallForm({ overview }: { overview: Overview }): JSX.Element {
     />
   );
   return (
-    <div class="scroll form">
-      <h2>May this call go through?</h2>
+    <>
       <div class="fields">
         {field("from", "From", "namespace/account@cluster", callers.value)}
         {field("to", "To", "namespace/service@cluster", services.value)}
@@ -79,7 +105,7 @@ export function CallForm({ overview }: { overview: Overview }): JSX.Element {
         {field("fromLabels", "Labels of the calling pod", "key=value, key=value")}
         {field("toLabels", "Labels of the serving pod", "key=value, key=value")}
       </div>
-    </div>
+    </>
   );
 }
 

@@ -40,6 +40,7 @@ export const firstExample: Example = {
 export const examples: readonly Example[] = [
   firstExample,
   ...under("examples/").map((file) => example("Examples", `examples/${file.name}`, [file])),
+  { ...example("Examples", "network", under("network/")), active: "policies.yaml" },
   // A guardrail's test holds the Services that show it at work.
   ...under("guardrails/tests/").map(({ name, text }) =>
     example("Guardrails", `guardrails/${name}`, [
