@@ -10,9 +10,11 @@ mod gateway;
 mod invalid;
 mod limits;
 mod manual;
+mod matrix;
 mod placement;
 mod publishing;
 mod registry;
+mod rehearsal;
 mod settings;
 
 use exportgate_core::{Error, Finding, Fleet, Options, Selection, Source};

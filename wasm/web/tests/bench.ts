@@ -1,7 +1,8 @@
 // Measures the page's weight, and how it keeps up with typing in a dump of 5,000 Services.
 
+import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
-import { editor, firstLoad, settled, startPlayground, startWith } from "./browser.ts";
+import { editor, eventually, firstLoad, settled, startPlayground, startWith } from "./browser.ts";
 import { largeDump } from "./inputs.ts";
 
 const KEYS = 40;
@@ -40,7 +41,9 @@ try {
 
     for (let key = 0; key < 10; key++) {
       await page.keyboard.press("x");
-      await page.waitForFunction(`times.results.length > ${key}`);
+      await eventually(async () =>
+        assert.equal(await page.evaluate("times.results.length"), key + 1),
+      );
       await pause(200);
     }
     report("from a key to new results", await taken("results"));

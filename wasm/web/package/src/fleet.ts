@@ -78,7 +78,7 @@ export class Fleet {
     return (this.#ask({ explain: service }) as { services: Explanation[] }).services;
   }
 
-  /** Judges one call. */
+  /** Judges one call. Network policy plays no part. */
   reach(call: Call): Verdict {
     return this.#ask({ reach: call }) as Verdict;
   }

@@ -98,7 +98,9 @@ function NamespaceCallForm({ overview }: { overview: Overview }): JSX.Element {
         {verdict && <Judged verdict={verdict} />}
       </div>
       <h3>More about the call</h3>
-      <p class="faint">What you leave out is unknown, and meets no condition.</p>
+      <p class="faint">
+        A blank field is unknown, and meets no condition. Network policy is left out.
+      </p>
       <div class="fields pairs">
         {field("fromAddress", "Source address", "IPv4 or IPv6")}
         {field("toAddress", "Destination address", "IPv4 or IPv6")}

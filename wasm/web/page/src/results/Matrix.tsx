@@ -58,8 +58,9 @@ export function Matrix(): JSX.Element {
           <span class="cell some">1/2*</span> some, counting those with conditions
         </span>
         <span>
-          <span class="cell none">·</span> none
+          <span class="cell none">·</span> none{" "}
         </span>
+        <span>Network policy is left out.</span>
       </p>
       <div class="scroll detail">{pair && <MatrixCell pair={pair} />}</div>
     </>

@@ -1,7 +1,5 @@
 //! The matrix of who reaches what, and the rest of what a page needs of the API.
 
-#![cfg(test)]
-
 use exportgate_core::api::{self, Session};
 use serde_json::{Value, json};
 

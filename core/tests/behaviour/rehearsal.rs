@@ -1,7 +1,5 @@
 //! Admission of manifests, without an API server.
 
-#![cfg(test)]
-
 use exportgate_core::api::Session;
 use serde_json::{Value, json};
 
