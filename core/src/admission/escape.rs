@@ -9,13 +9,18 @@ use crate::rule::Subject;
 use crate::rules::Rules;
 
 pub(super) fn check(before: &Cluster, write: &Write<'_>, judgement: &mut Judgement) {
+    match (&write.old, &write.new) {
+        (None, _) => return,
+        (Some(Object::Service(old)), Object::Service(new)) if old.labels == new.labels => return,
+        _ => {}
+    }
     let (rules, id) = (before.rules(), write.id());
     let (cluster, namespace) = (rules.cluster_named(&before.name), before.namespace(write.home()));
     let leaves = |guardrail: &Guardrail| {
         let covers = |object| guardrail.coverage(id.kind, cluster, namespace, object).applies();
         match (&write.old, &write.new) {
             (Some(Object::Service(old)), Object::Service(new)) => {
-                old.labels != new.labels && covers(old.subject()) && !covers(new.subject())
+                covers(old.subject()) && !covers(new.subject())
             }
             (Some(Object::Networking(old)), Object::Networking(new)) => {
                 covers(old.subject()) && !covers(new.subject())

@@ -71,17 +71,32 @@ pub(super) fn judge(mut scene: Cluster, write: &Write<'_>, known: &Knowledge) ->
             check::on_object(scene, id, object)
         }
     };
-    match &write.old {
+    let undo = |scene: &mut Cluster| match &write.old {
         Some(old) => scene.replace(old.clone()),
         None => scene.remove(id),
+    };
+    // These two go by the rules and the Namespaces as they were.
+    if bears_on_others {
+        undo(&mut scene);
     }
     let mut judgement = Judgement::default();
     judgement.refusals.extend(freeze::check(&scene, write, known.doubt.as_deref()));
     escape::check(&scene, write, &mut judgement);
-    let (before, was_barred) =
-        (findings(&scene, write.old.as_ref()), known.is_live && bars_export(&scene, write));
+
     scene.replace(write.new.clone());
     let after = findings(&scene, Some(&write.new));
+    let is_barred = known.is_live && bars_export(&scene, write);
+    if id.kind == Kind::ExportMesh
+        && let Err(error) = scene.check_declared()
+    {
+        judgement.warnings.push(Remark::new(&Code::UnknownCluster.to_string(), &error.message));
+    }
+    // Most writes leave no violation, and then it does not matter how things stood before.
+    let mut before = Vec::new();
+    if is_barred || after.iter().any(|f| f.severity == Severity::Error || f.guardrail.is_some()) {
+        undo(&mut scene);
+        before = findings(&scene, write.old.as_ref());
+    }
 
     let (before, mut others) = (by_object(&before), Others::default());
     let kind = bears_on_others.then(|| id.kind.to_string());
@@ -102,13 +117,8 @@ pub(super) fn judge(mut scene: Cluster, write: &Write<'_>, known: &Knowledge) ->
         }
     }
     judgement.warnings.splice(..0, others.remarks(known));
-    if id.kind == Kind::ExportMesh
-        && let Err(error) = scene.check_declared()
-    {
-        judgement.warnings.push(Remark::new(&Code::UnknownCluster.to_string(), &error.message));
-    }
     judgement.is_provisional =
-        known.is_live && judgement.refusals.is_empty() && !was_barred && bars_export(&scene, write);
+        is_barred && judgement.refusals.is_empty() && !bars_export(&scene, write);
     judgement
 }
 

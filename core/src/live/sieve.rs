@@ -20,9 +20,11 @@ pub(crate) enum Sieve {
     Only(&'static [(&'static str, Sieve)]),
     /// All fields, with a sieve of their own for some.
     AllBut(&'static [(&'static str, Sieve)]),
+    /// The whole value. If it is this JSON, the fields after it go through another sieve.
+    If(&'static str, &'static Sieve),
 }
 
-use Sieve::{All, AllBut, Nothing, Only};
+use Sieve::{All, AllBut, If, Nothing, Only};
 
 const METADATA: Sieve = Only(&[
     ("name", All),
@@ -30,6 +32,14 @@ const METADATA: Sieve = Only(&[
     ("labels", All),
     ("annotations", Only(&[(EXPORT_TO, All), (MANAGED, All)])),
     ("ownerReferences", All),
+]);
+
+const REVIEWED_METADATA: Sieve = AllBut(&[
+    ("managedFields", Nothing),
+    ("uid", Nothing),
+    ("resourceVersion", Nothing),
+    ("creationTimestamp", Nothing),
+    ("annotations", AllBut(&[(LAST_APPLIED, Nothing)])),
 ]);
 
 const SERVICE_SPEC: Sieve = Only(&[
@@ -85,18 +95,13 @@ impl Sieve {
 
     /// What is kept of an object under review. An unknown field stays, since it may be a mistake.
     pub(crate) const FOR_REVIEW: Self = AllBut(&[
-        (
-            "metadata",
-            AllBut(&[
-                ("managedFields", Nothing),
-                ("uid", Nothing),
-                ("resourceVersion", Nothing),
-                ("creationTimestamp", Nothing),
-                ("annotations", AllBut(&[(LAST_APPLIED, Nothing)])),
-            ]),
-        ),
+        ("kind", If("\"Service\"", &Self::FOR_REVIEWED_SERVICE)),
+        ("metadata", REVIEWED_METADATA),
         ("status", Nothing),
     ]);
+
+    const FOR_REVIEWED_SERVICE: Self =
+        AllBut(&[("metadata", REVIEWED_METADATA), ("spec", SERVICE_SPEC), ("status", Nothing)]);
 
     /// The JSON that is left of the map which `json` is at.
     pub(crate) fn sift<'de, D: Deserializer<'de>>(
@@ -113,7 +118,7 @@ impl Sieve {
         let (fields, otherwise) = match self {
             Only(fields) => (fields, Nothing),
             AllBut(fields) => (fields, All),
-            All | Nothing => return self,
+            All | Nothing | If(..) => return self,
         };
         fields.iter().find(|(name, _)| *name == key).map_or(otherwise, |(_, sieve)| *sieve)
     }
@@ -131,8 +136,8 @@ impl<'de> DeserializeSeed<'de> for Sifting<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
-        if let All = self.sieve {
-            self.kept.extend(<&RawValue>::deserialize(json)?.get().as_bytes());
+        if let All | If(..) = self.sieve {
+            self.kept.extend_from_slice(<&RawValue>::deserialize(json)?.get().as_bytes());
             return Ok(());
         }
         json.deserialize_any(self)
@@ -151,7 +156,7 @@ impl<'de> Visitor<'de> for Sifting<'_> {
         Ok(())
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
         self.kept.push(b'{');
         let start = self.kept.len();
         while let Some(Key(key)) = map.next_key()? {
@@ -164,6 +169,11 @@ impl<'de> Visitor<'de> for Sifting<'_> {
             serde_json::to_writer(&mut *self.kept, &key).map_err(de::Error::custom)?;
             self.kept.push(b':');
             map.next_value_seed(Sifting { sieve, kept: self.kept })?;
+            if let If(value, next) = sieve
+                && self.kept.ends_with(value.as_bytes())
+            {
+                self.sieve = *next;
+            }
         }
         self.kept.push(b'}');
         Ok(())

@@ -22,9 +22,19 @@ pub(super) fn is_json(text: &str) -> bool {
 }
 
 pub(crate) fn parse<'a>(text: &'a str, sink: &mut impl Sink<'a>) {
+    build(text, sink, true);
+}
+
+/// Leaves out the positions, for text that is in no file.
+pub(super) fn parse_unplaced<'a>(text: &'a str, sink: &mut impl Sink<'a>) {
+    build(text, sink, false);
+}
+
+fn build<'a>(text: &'a str, sink: &mut impl Sink<'a>, is_placed: bool) {
     let mut parser = serde_json::Deserializer::from_str(text);
     parser.disable_recursion_limit();
-    let mut builder = Builder { text, sink, offset: 0, line: 1, column: 1, too_deep: false };
+    let mut builder =
+        Builder { text, sink, is_placed, offset: 0, line: 1, column: 1, too_deep: false };
     // `end` is slow to say no, so it is asked once, and any further documents are found by a second pass.
     if builder.document(&mut parser) && parser.end().is_err() {
         let all = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
@@ -39,6 +49,7 @@ pub(crate) fn parse<'a>(text: &'a str, sink: &mut impl Sink<'a>) {
 struct Builder<'a, 's, S> {
     text: &'a str,
     sink: &'s mut S,
+    is_placed: bool,
     /// How far positions have been counted, and the position there.
     offset: usize,
     line: usize,
@@ -73,6 +84,9 @@ impl<'a, S> Builder<'a, '_, S> {
 
     /// Moves on to `slice`, a string of the input, and gives its span with the quotes.
     fn advance_to(&mut self, slice: &'a str) -> Span {
+        if !self.is_placed {
+            return self.here();
+        }
         let start = slice.as_ptr().addr().saturating_sub(self.text.as_ptr().addr() + 1);
         for byte in self.text.as_bytes().get(self.offset..start).unwrap_or_default() {
             match byte {

@@ -44,10 +44,10 @@ pub(crate) fn parse_one(text: &str) -> Result<Node<'_>, Fault> {
     first.0.unwrap_or(Ok(Node::default()))
 }
 
-/// The same for text that is known to be JSON, which spares a pass over it.
+/// The same for text that is known to be JSON and is in no file, so that positions are of no use.
 pub(crate) fn parse_one_json(text: &str) -> Result<Node<'_>, Fault> {
     let mut first = First(None);
-    json::parse(text, &mut first);
+    json::parse_unplaced(text, &mut first);
     first.0.unwrap_or(Ok(Node::default()))
 }
 

@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "helpers of tests may panic")]
 
+mod admission;
 mod calls;
 mod export_tests;
 mod findings;

@@ -9,6 +9,7 @@
     reason = "helpers of tests may panic"
 )]
 
+mod admission;
 mod decisions;
 mod diff;
 mod mesh;

@@ -13,7 +13,7 @@ mod watch;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use exportgate_core::{LiveCluster, LiveObject, ObjectKey};
 use kube::Client;
 use kube::api::{Api, DynamicObject};
@@ -105,7 +105,11 @@ impl Live {
     /// Asks the API server for an object that the watch may not have brought yet.
     pub(crate) async fn fetch(&self, key: &ObjectKey) -> Result<Option<LiveObject>> {
         let Some(api) = self.api(key) else { return Ok(None) };
-        let found = api.get_opt(key.name()).await.with_context(|| format!("cannot get {key}"))?;
+        let found = api.get_opt(key.name()).await.map_err(|error| match error {
+            kube::Error::Api(status) => anyhow!(status.message),
+            other => other.into(),
+        });
+        let found = found.with_context(|| format!("cannot get {key}"))?;
         found.as_ref().map_or(Ok(None), read)
     }
 }

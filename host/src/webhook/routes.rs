@@ -1,5 +1,7 @@
 //! `POST /validate`, `/healthz`, `/readyz` and `/metrics`.
 
+use std::error::Error;
+use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -86,8 +88,7 @@ impl Routes {
         while length <= MAX_DISCARDED_BYTES
             && let Some(frame) = body.frame().await
         {
-            let broken = |cause| (StatusCode::BAD_REQUEST, format!("the body broke off: {cause}"));
-            let data = frame.map_err(broken)?.into_data().unwrap_or_default();
+            let data = frame.map_err(|error| broken(&error))?.into_data().unwrap_or_default();
             length += data.len();
             if length.max(announced) > Review::MAX_BYTES {
                 (kept, room) = (Vec::new(), None);
@@ -99,6 +100,15 @@ impl Routes {
             kept.extend_from_slice(&data);
         }
         if length > Review::MAX_BYTES { Err(too_large()) } else { Ok((kept, room)) }
+    }
+}
+
+fn broken(error: &hyper::Error) -> (StatusCode, String) {
+    match error.source().and_then(|cause| cause.downcast_ref()).map(io::Error::kind) {
+        Some(io::ErrorKind::TimedOut) => {
+            (StatusCode::REQUEST_TIMEOUT, "the body comes too slowly".into())
+        }
+        _ => (StatusCode::BAD_REQUEST, format!("the body broke off: {error}")),
     }
 }
 
