@@ -6,6 +6,7 @@
 pub mod controller;
 pub mod daemon;
 pub mod envoy;
+pub mod etcd;
 pub mod kubernetes;
 pub mod webhook;
 

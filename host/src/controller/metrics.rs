@@ -25,6 +25,7 @@ pub(super) struct Metrics {
     registry: Registry,
     leader: Gauge,
     current: Gauge,
+    registry_current: Gauge,
     /// Of the last survey: Services, exported ones, pending ones, holds and violations.
     surveyed: [Gauge; 5],
     writes: Family<Labels<3>, Counter>,
@@ -56,8 +57,17 @@ impl Metrics {
                 "caches_current",
                 "Whether every watch is listed and working",
             ),
+            registry_current: add(
+                &mut registry,
+                "registry_current",
+                "Whether the service registry was up to date after the last round",
+            ),
             surveyed: surveyed.map(|(name, help)| add(&mut registry, name, help)),
-            writes: add(&mut registry, "writes", "Writes to the API server, but for the Lease"),
+            writes: add(
+                &mut registry,
+                "writes",
+                "Writes to the API server and the service registry, but for the Lease",
+            ),
             watch_failures: add(&mut registry, "watch_failures", "Lists and watches that failed"),
             registry,
         }
@@ -66,7 +76,12 @@ impl Metrics {
     /// A replica that stands by surveys nothing, so what it found earlier is cleared.
     pub(super) fn set_leading(&self, is_leading: bool) {
         self.leader.set(is_leading.into());
+        self.set_registry_current(false);
         self.observe(&Survey::default());
+    }
+
+    pub(super) fn set_registry_current(&self, is_current: bool) {
+        self.registry_current.set(is_current.into());
     }
 
     pub(super) fn observe(&self, survey: &Survey) {

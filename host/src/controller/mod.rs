@@ -13,6 +13,7 @@ mod lease;
 mod metrics;
 mod plugins;
 mod queue;
+mod registry;
 mod services;
 mod status;
 mod worker;
@@ -32,6 +33,7 @@ use tracing::{info, warn};
 use crate::live::Live;
 use lease::Election;
 use metrics::Metrics;
+use registry::Keeper;
 use worker::Worker;
 
 #[derive(Debug)]
@@ -107,6 +109,7 @@ async fn lead(
             controller.metrics.set_leading(true);
         }
         worker.spawn(Worker::new(controller.clone()).run());
+        worker.spawn(Keeper::new(controller.clone()).run());
         let tenure = async {
             match &mut election {
                 Some(election) => election.hold().await,

@@ -39,6 +39,15 @@ impl Authority {
         self.sign(&CertificateParams::new(names)?)
     }
 
+    /// The same without a Common Name, which etcd would take for a user.
+    pub fn issue_nameless(&self, names: &[&str]) -> Result<Certificate> {
+        let mut params =
+            CertificateParams::new(names.iter().map(ToString::to_string).collect::<Vec<_>>())?;
+        params.distinguished_name.remove(DnType::CommonName);
+        params.distinguished_name.push(DnType::OrganizationName, "exportgate tests");
+        self.sign(&params)
+    }
+
     /// A certificate for a URI, such as a SPIFFE ID.
     pub fn issue_for_uri(&self, uri: &str) -> Result<Certificate> {
         let mut params = CertificateParams::default();

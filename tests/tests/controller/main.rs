@@ -7,5 +7,6 @@ mod exports;
 mod faults;
 mod install;
 mod istio;
+mod registry;
 mod render;
 mod rig;

@@ -12,6 +12,7 @@ mod addresses;
 mod agreement;
 mod bootstrap;
 mod egress;
+mod gateway;
 mod http;
 mod istio;
 #[path = "../../../core/tests/laws/mesh.rs"]

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use anyhow::Result;
-use exportgate_core::filter::Protocol;
 use exportgate_core::gateway::Gateway;
 use serde_json::{Value, json};
 
@@ -28,11 +27,7 @@ pub(super) fn bootstrap(gateway: &Gateway) -> Result<Value> {
             module: Some(MODULE.path(MODULE_FILE).into()),
             ..Flags::default()
         };
-        // Which port a bare host means. A request is judged by its route, but a connection by its
-        // SNI and the port that it came to, which PROXY protocol gives as the load balancer's.
-        let by_route = port.filter.protocol() == Protocol::Http;
-        let seen = if by_route || flags.proxy_protocol { port.port } else { port.container_port };
-        let routing = Routing::to_services(&port.filter, seen);
+        let routing = Routing::to_services(&port.filter, port.port);
         let listen = (Ipv4Addr::UNSPECIFIED, port.container_port).into();
         listeners.push(listener(&port.name, listen, &flags, &port.filter, &routing)?);
         let named = |cluster: Value| (cluster.get("name").map(Value::to_string), cluster);

@@ -1,0 +1,102 @@
+//! What it takes to connect to etcd, from a Secret.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use exportgate_core::registry::Etcd;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use kube::{Api, Client};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
+
+use crate::controller::write::cause;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+type Data = BTreeMap<String, ByteString>;
+
+/// It has no `Debug`, and no error quotes a value of the Secret.
+pub(super) struct Credentials {
+    pub tls: ClientConfig,
+    /// A user's name and password.
+    pub login: Option<[String; 2]>,
+}
+
+impl Credentials {
+    pub(super) async fn fetch(client: &Client, etcd: &Etcd) -> Result<Self> {
+        let Some(secret) = etcd.secret() else { return Self::new(&Data::new(), etcd) };
+        let secrets = Api::<Secret>::namespaced(client.clone(), secret.namespace());
+        let read = async {
+            let found = tokio::time::timeout(TIMEOUT, secrets.get(secret.name())).await?;
+            let data =
+                found.map_err(|error| anyhow!(cause(&error.into())))?.data.unwrap_or_default();
+            ensure!(
+                ["ca.crt", "tls.crt", "tls.key", "username", "password"]
+                    .iter()
+                    .any(|key| data.contains_key(*key)),
+                "it has none of `ca.crt`, `tls.crt`, `tls.key`, `username` and `password`"
+            );
+            Self::new(&data, etcd)
+        };
+        let name = format!("{}/{}", secret.namespace(), secret.name());
+        read.await.with_context(|| format!("cannot use the Secret `{name}`"))
+    }
+
+    fn new(data: &Data, etcd: &Etcd) -> Result<Self> {
+        let (authorities, identity) = (data.get("ca.crt"), pair(data, ["tls.crt", "tls.key"])?);
+        let plain = etcd.endpoints().find(|url| url.starts_with("http:"));
+        if let Some(url) = plain.filter(|_| authorities.is_some() || identity.is_some()) {
+            bail!("it has certificates, but the endpoint `{url}` has no TLS");
+        }
+        let mut roots = RootCertStore::empty();
+        for authority in authorities.map_or(Ok(Vec::new()), |pem| certificates(&pem.0, "ca.crt"))? {
+            roots.add(authority).context("`ca.crt` has a certificate that cannot be used")?;
+        }
+        let provider = rustls::crypto::ring::default_provider().into();
+        let builder =
+            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let builder = if roots.is_empty() && etcd.endpoints().any(|url| url.starts_with("https:")) {
+            let system = builder.with_platform_verifier();
+            system.context("there is no `ca.crt`, and the system has no certificate authorities")?
+        } else {
+            builder.with_root_certificates(roots)
+        };
+        let tls = match identity {
+            Some([chain, key]) => {
+                let key = PrivateKeyDer::from_pem_slice(key)
+                    .ok()
+                    .context("`tls.key` has no key in PEM")?;
+                let chain = certificates(chain, "tls.crt")?;
+                builder
+                    .with_client_auth_cert(chain, key)
+                    .context("`tls.key` does not go with `tls.crt`")?
+            }
+            None => builder.with_no_client_auth(),
+        };
+        let text =
+            |bytes| str::from_utf8(bytes).map(String::from).ok().context("the login is not UTF-8");
+        let login = match pair(data, ["username", "password"])? {
+            Some([name, password]) => Some([text(name)?, text(password)?]),
+            None => None,
+        };
+        Ok(Self { tls, login })
+    }
+}
+
+/// Two keys that are of use only together.
+fn pair<'d>(data: &'d Data, [first, second]: [&str; 2]) -> Result<Option<[&'d [u8]; 2]>> {
+    match (data.get(first), data.get(second)) {
+        (Some(first), Some(second)) => Ok(Some([&first.0, &second.0])),
+        (None, None) => Ok(None),
+        _ => bail!("it has only one of `{first}` and `{second}`"),
+    }
+}
+
+fn certificates(pem: &[u8], key: &str) -> Result<Vec<CertificateDer<'static>>> {
+    let all = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
+    all.filter(|all| !all.is_empty()).with_context(|| format!("`{key}` has no certificates in PEM"))
+}

@@ -1,0 +1,178 @@
+//! etcd's v3 API through its JSON gateway, in which bytes are base64 and 64-bit numbers are text.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
+use bytes::Bytes;
+use exportgate_core::registry::{Etcd, Step, Stored};
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderValue, Request};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::credentials::Credentials;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// How many keys are read at once, and the most that such a page may take.
+const PAGE: usize = 500;
+const MAX_ANSWER: usize = 256 << 20;
+
+/// A connection to one member, as one user.
+pub(super) struct Session {
+    client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
+    endpoint: String,
+    token: Option<HeaderValue>,
+}
+
+/// etcd is there, and objects to one request.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(super) struct Refusal(String);
+
+/// Any answer. Each has a header, so what has none comes from some other server.
+#[derive(Deserialize)]
+struct Answer {
+    header: Header,
+    #[serde(default)]
+    kvs: Vec<KeyValue>,
+    #[serde(default)]
+    more: bool,
+    #[serde(default)]
+    succeeded: bool,
+    token: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    revision: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct KeyValue {
+    key: String,
+    #[serde(default)]
+    value: String,
+    mod_revision: String,
+}
+
+impl Session {
+    /// With the first member that lets us in and can read, which takes a quorum.
+    pub(super) async fn open(etcd: &Etcd, credentials: &Credentials) -> Result<Self> {
+        let connector = HttpsConnectorBuilder::new().with_tls_config(credentials.tls.clone());
+        let connector = connector.https_or_http().enable_http1().build();
+        let client = Client::builder(TokioExecutor::new()).build(connector);
+        let mut failures = Vec::new();
+        for endpoint in etcd.endpoints() {
+            let session = Self { client: client.clone(), endpoint: endpoint.into(), token: None };
+            match session.enter(credentials, &etcd.root()).await {
+                Ok(session) => return Ok(session),
+                Err(error) => failures.push(format!("{error:#}")),
+            }
+        }
+        bail!("{}", failures.join("; "))
+    }
+
+    async fn enter(mut self, credentials: &Credentials, root: &str) -> Result<Self> {
+        if let Some([name, password]) = &credentials.login {
+            let login = json!({"name": name, "password": password});
+            let token = self.call("auth/authenticate", &login).await?.token;
+            let mut token = HeaderValue::try_from(token.context("etcd gave no token")?)?;
+            token.set_sensitive(true);
+            self.token = Some(token);
+        }
+        self.call("kv/range", &json!({"key": BASE64.encode(root)})).await?;
+        Ok(self)
+    }
+
+    /// Every key under `root`, as of one revision.
+    pub(super) async fn read(&self, root: &str) -> Result<Vec<Stored>> {
+        let [mut start, end] = under(root.trim_end_matches('/'));
+        let (mut stored, mut revision) = (Vec::new(), None);
+        loop {
+            let range =
+                json!({"key": start, "range_end": end, "limit": PAGE, "revision": revision});
+            let page = self.call("kv/range", &range).await?;
+            revision = revision.or(page.header.revision);
+            for KeyValue { key, value, mod_revision } in &page.kvs {
+                let key = BASE64.decode(key)?;
+                stored.push(Stored::new(&key, &BASE64.decode(value)?, mod_revision.parse()?));
+                start = BASE64.encode([&key[..], &[0]].concat());
+            }
+            if !page.more || page.kvs.is_empty() {
+                return Ok(stored);
+            }
+        }
+    }
+
+    /// One transaction. Returns false, and changes nothing, if what the step was planned for no
+    /// longer holds.
+    pub(super) async fn take(&self, step: &Step) -> Result<bool> {
+        let (key, revision) = (BASE64.encode(&step.key), step.revision.to_string());
+        let unchanged =
+            json!({"key": key, "target": "MOD", "result": "EQUAL", "mod_revision": revision});
+        let exists = |parent| json!({"key": BASE64.encode(parent), "target": "VERSION", "result": "GREATER", "version": "0"});
+        let mut conditions: Vec<_> = step.parent.iter().map(exists).chain([unchanged]).collect();
+        let operation = if let Some(value) = &step.value {
+            json!({"request_put": {"key": key, "value": BASE64.encode(value)}})
+        } else {
+            let [start, end] = under(&step.key);
+            conditions.push(json!({"key": start, "range_end": end, "target": "VERSION", "result": "EQUAL", "version": "0"}));
+            json!({"request_delete_range": {"key": key}})
+        };
+        let transaction = json!({"compare": conditions, "success": [operation]});
+        Ok(self.call("kv/txn", &transaction).await?.succeeded)
+    }
+
+    async fn call(&self, method: &str, body: &Value) -> Result<Answer> {
+        let exchange = async {
+            let mut request = Request::post(format!("{}/v3/{method}", self.endpoint));
+            if let Some(token) = &self.token {
+                request = request.header(AUTHORIZATION, token);
+            }
+            let request =
+                request.header(CONTENT_TYPE, "application/json").body(body.to_string().into())?;
+            let (head, body) = self.client.request(request).await?.into_parts();
+            let body = Limited::new(body, MAX_ANSWER)
+                .collect()
+                .await
+                .map_err(|it| anyhow!(it))?
+                .to_bytes();
+            if head.status.is_success() {
+                return parse(&body).context("the answer is not etcd's");
+            }
+            let cause = format!("{} ({})", complaint(&body), head.status);
+            Err(if head.status.is_client_error() { Refusal(cause).into() } else { anyhow!(cause) })
+        };
+        let answer = tokio::time::timeout(TIMEOUT, exchange).await;
+        answer
+            .context("it did not answer in time")
+            .flatten()
+            .with_context(|| format!("`{}`", self.endpoint))
+    }
+}
+
+/// The range of the keys that start with `key` and a slash. A zero follows the slash in ASCII.
+fn under(key: &str) -> [String; 2] {
+    ['/', '0'].map(|last| BASE64.encode(format!("{key}{last}")))
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Option<T> {
+    serde_json::from_slice(body).ok()
+}
+
+fn complaint(body: &[u8]) -> String {
+    #[derive(Deserialize)]
+    struct Complaint {
+        message: String,
+    }
+    let text = parse(body)
+        .map_or_else(|| String::from_utf8_lossy(body).into(), |it: Complaint| it.message);
+    text.trim().chars().take(200).collect()
+}

@@ -1,0 +1,223 @@
+//! Keeps the cluster's entries in the etcd service registry. `docs/registry.md` is the manual.
+//!
+//! It is a task of its own that shares only the caches with the rest of the controller, so an etcd
+//! that is away or slow holds up no ServiceExport. Each round reads the whole registry and plans
+//! afresh, so there is nothing to replay after a failure.
+
+mod credentials;
+mod etcd;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use exportgate_core::printable;
+use exportgate_core::registry::{Addresses, Etcd, Listing, Plan, Registry, Step};
+use futures::{StreamExt, stream};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tracing::{info, warn};
+
+use super::Controller;
+use super::write::cause;
+use credentials::Credentials;
+use etcd::{Refusal, Session};
+
+/// How long a change waits for those that were applied along with it.
+const SETTLE: Duration = Duration::from_millis(500);
+/// The pause after a round that failed doubles from [`SETTLE`] up to this.
+const LONGEST_RETRY: Duration = Duration::from_secs(8);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
+const LOOKUPS_AT_ONCE: usize = 16;
+
+pub(super) struct Keeper {
+    controller: Arc<Controller>,
+    /// The registry of the last round, and those that it has replaced and that are still to be left.
+    current: Option<Etcd>,
+    retired: Vec<Etcd>,
+    /// What the log has been told is left out.
+    notes: BTreeSet<String>,
+}
+
+/// What the cluster asks of the registry. While it stays the same, only the clock starts a round.
+#[derive(Debug, PartialEq)]
+enum Wish {
+    /// The caches or the rules are in doubt.
+    Unknown,
+    NoRegistry,
+    Registry {
+        etcd: Etcd,
+        listing: Listing,
+        resync: Duration,
+    },
+}
+
+impl Wish {
+    fn of(registry: &Registry<'_>) -> Self {
+        Self::Registry {
+            etcd: registry.etcd().clone(),
+            listing: registry.listing(&Addresses::new()),
+            resync: Duration::from_secs(registry.resync_seconds().into()),
+        }
+    }
+}
+
+impl Keeper {
+    pub(super) fn new(controller: Arc<Controller>) -> Self {
+        let (current, retired, notes) = Default::default();
+        Self { controller, current, retired, notes }
+    }
+
+    pub(super) async fn run(mut self) {
+        let mut changes = self.controller.live.changes();
+        let mut retry = SETTLE;
+        loop {
+            let mut wish = self.wish();
+            let pause = match (self.round(&mut wish).await, &wish) {
+                (Err(error), _) => {
+                    warn!(cause = &*printable(&cause(&error)), "the registry is behind");
+                    self.controller.metrics.set_registry_current(false);
+                    retry = LONGEST_RETRY.min(retry * 2);
+                    retry
+                }
+                (Ok(()), Wish::Registry { resync, .. }) => {
+                    retry = SETTLE;
+                    *resync
+                }
+                (Ok(()), _) => SETTLE * 4,
+            };
+            let deadline = Instant::now() + pause;
+            // A listener that has lagged has news as well, and the sender lives as long as we do.
+            while timeout_at(deadline, changes.recv()).await.is_ok() {
+                sleep(SETTLE).await;
+                changes = changes.resubscribe();
+                if Instant::now() >= deadline || self.wish() != wish {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// Asks the registry of the cluster as it is now, unless that is in doubt.
+    fn ask<T>(&self, question: impl FnOnce(Option<&Registry<'_>>) -> T) -> Option<T> {
+        let state = self.controller.live.state();
+        let registry = state.cluster.registry().ok().filter(|_| state.is_current())?;
+        Some(question(registry.as_ref()))
+    }
+
+    fn wish(&self) -> Wish {
+        self.ask(|registry| registry.map_or(Wish::NoRegistry, Wish::of)).unwrap_or(Wish::Unknown)
+    }
+
+    /// Leaves in `wish` what was planned for, which may be newer.
+    async fn round(&mut self, wish: &mut Wish) -> Result<()> {
+        let etcd = match wish {
+            Wish::Unknown => {
+                self.controller.metrics.set_registry_current(false);
+                return Ok(());
+            }
+            Wish::NoRegistry => None,
+            Wish::Registry { etcd, .. } => Some(etcd.clone()),
+        };
+        // Other endpoints may be other members of the same etcd, so only the prefix tells.
+        self.retired.extend(std::mem::replace(&mut self.current, etcd.clone()));
+        self.retired.retain(|old| etcd.as_ref().is_none_or(|new| new.root() != old.root()));
+        let mut outcome = match etcd {
+            Some(etcd) => self.publish(&etcd, wish).await,
+            None => Ok(()),
+        };
+        for old in std::mem::take(&mut self.retired) {
+            let withdrawn = self.withdraw(&old).await;
+            self.retired.extend(withdrawn.is_err().then_some(old));
+            outcome = outcome.and(withdrawn);
+        }
+        self.controller.metrics.set_registry_current(outcome.is_ok());
+        outcome
+    }
+
+    async fn publish(&mut self, etcd: &Etcd, wish: &mut Wish) -> Result<()> {
+        let hosts = self.ask(|registry| registry.map(Registry::hosts)).flatten();
+        let addresses = resolve(hosts.unwrap_or_default()).await;
+        let session = self.open(etcd).await?;
+        let stored = session.read(&etcd.root()).await?;
+        let plan = self.ask(|registry| {
+            let registry = registry.filter(|it| it.etcd() == etcd)?;
+            *wish = Wish::of(registry);
+            Some(registry.plan(&stored, &addresses))
+        });
+        let Some(plan) = plan.flatten() else {
+            bail!("its settings have changed, or are in doubt")
+        };
+        let notes = BTreeSet::from_iter(plan.notes);
+        notes.difference(&self.notes).for_each(|note| warn!(note, "not in the registry"));
+        self.notes = notes;
+        self.take(&session, &plan.steps).await
+    }
+
+    async fn withdraw(&self, etcd: &Etcd) -> Result<()> {
+        let session = self.open(etcd).await?;
+        let stored = session.read(&etcd.root()).await?;
+        let plan = Plan::withdrawal(&self.controller.live.state().cluster, etcd, &stored);
+        self.take(&session, &plan.steps).await
+    }
+
+    /// The Secret is read each time, so a new one needs no restart.
+    async fn open(&self, etcd: &Etcd) -> Result<Session> {
+        Session::open(etcd, &Credentials::fetch(&self.controller.client, etcd).await?).await
+    }
+
+    /// A step that etcd turns down does not keep the others from being taken.
+    async fn take(&self, session: &Session, steps: &[Step]) -> Result<()> {
+        let mut missed = 0;
+        for step @ Step { key, reason, .. } in steps {
+            let action = match (&step.value, step.revision) {
+                (None, _) => "delete",
+                (_, 0) => "create",
+                _ => "update",
+            };
+            let count =
+                |result| self.controller.metrics.count_write("RegistryEntry", action, result);
+            if self.controller.is_dry_run {
+                info!(key, reason, "would {action} a registry entry");
+                count("dry-run");
+                continue;
+            }
+            let taken = session.take(step).await;
+            missed += usize::from(!matches!(taken, Ok(true)));
+            count(
+                taken
+                    .as_ref()
+                    .map_or("error", |&is_taken| if is_taken { "ok" } else { "conflict" }),
+            );
+            match taken {
+                Ok(true) => info!(key, reason, "{action}d a registry entry"),
+                Ok(false) => {}
+                Err(error) if error.is::<Refusal>() => {
+                    warn!(
+                        key,
+                        cause = &*printable(&cause(&error)),
+                        "cannot {action} a registry entry"
+                    );
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        ensure!(missed == 0, "{missed} of {} changes were refused, or came too late", steps.len());
+        Ok(())
+    }
+}
+
+async fn resolve(hosts: BTreeSet<String>) -> Addresses {
+    let lookups = hosts.into_iter().map(async |host| {
+        let found = timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((host.clone(), 0))).await;
+        match found.unwrap_or_else(|elapsed| Err(elapsed.into())) {
+            Ok(found) => Some((host, found.map(|address| address.ip()).collect())),
+            Err(error) => {
+                warn!(host, %error, "cannot resolve a load balancer; it keeps the addresses it has");
+                None
+            }
+        }
+    });
+    let found: Vec<_> = stream::iter(lookups).buffer_unordered(LOOKUPS_AT_ONCE).collect().await;
+    found.into_iter().flatten().collect()
+}
