@@ -100,7 +100,7 @@ fn walk(node: &Node<'_>, faults: &mut Vec<Fault>) {
         match &*entry.key {
             // The keys of these maps are the user's own, and name no field.
             "labels" | "matchLabels" | "fromLabels" | "toLabels" => {
-                repeated_keys(&entry.node, faults)
+                repeated_keys(&entry.node, faults);
             }
             _ => walk(&entry.node, faults),
         }
