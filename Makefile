@@ -41,7 +41,7 @@ lint-rust:
 
 # The feature `e2e` adds the tests that need the modules or outside programs.
 test-rust: modules $(TEST_TOOLS)
-	cargo test --locked --workspace --all-features
+	cargo test --locked --all-features
 
 bench: $(BENCHES)
 

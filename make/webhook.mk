@@ -13,3 +13,8 @@ try-webhook: build kubernetes-tools
 bench-webhook: build kubernetes-tools
 	@command -v wrk >/dev/null || { echo "error: this benchmark needs wrk" >&2; exit 1; }
 	EXPORTGATE=$(abspath $(EXPORTGATE)) cargo test --locked --package exportgate-tests --bench webhook
+
+.PHONY: soak
+soak: build kubernetes-tools
+	EXPORTGATE=$(abspath $(EXPORTGATE)) \
+		cargo test --locked --package exportgate-tests --bench webhook -- soak

@@ -1,4 +1,4 @@
-//! The whole core behind JSON: what the WebAssembly modules offer their hosts.
+//! The questions that the WebAssembly modules answer, in JSON.
 //!
 //! A request is an object with one key, which names the operation. The response is `{"ok": …}`, or
 //! `{"error": …}` with an [`Error`]. A [`Session`] keeps the input from one request to the next.
@@ -6,6 +6,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::admission::Rehearsal;
+use crate::matrix::{MatrixCell, MatrixWindow};
 use crate::object::Object;
 use crate::{
     Admit, Error, ExportTest, Fleet, Input, LiveCluster, Options, Reach, Selection, ServiceName,
@@ -21,6 +23,7 @@ pub const VERSION: u32 = 1;
 #[non_exhaustive]
 pub enum Request {
     /// Replaces the session's input. Answers `null`. If it fails, the session has no input.
+    #[non_exhaustive]
     Load {
         /// In the order in which they are read.
         sources: Vec<Source>,
@@ -33,6 +36,7 @@ pub enum Request {
     },
     /// Replaces the session's input with the rules of one live cluster, valid or not. Answers
     /// `null`. Each `admit` then brings the other objects that it needs.
+    #[non_exhaustive]
     Rules {
         /// The cluster's name.
         cluster: String,
@@ -47,7 +51,7 @@ pub enum Request {
     Admit(Box<Admit>),
     /// Answers `{"writes": […]}`: what admission would say to each manifest of a source, if they
     /// were applied in order. The session's input stays as it is.
-    Rehearse(crate::Rehearsal),
+    Rehearse(Rehearsal),
     /// Answers [`Decisions`](crate::Decisions).
     Decide(Selection),
     /// Answers `{"services": […]}`, with an [`Explanation`](crate::Explanation) for each copy.
@@ -57,20 +61,34 @@ pub enum Request {
     /// Answers a [`Verdict`](crate::Verdict). The input must have been loaded with the option `pods`.
     ReachFromPod(Box<crate::PodReach>),
     /// Answers `{"findings": […]}`, with each [`Finding`](crate::Finding).
+    #[non_exhaustive]
     Check {},
     /// Answers `{"findings": […]}`, with the [caveats](Fleet::caveats) alone.
+    #[non_exhaustive]
     Caveats {},
     /// Runs the ExportTests in a source against the session's input. Answers `{"tests": […]}`,
     /// with a [`TestReport`](crate::TestReport) for each.
     Test(Source),
     /// Answers `{"from": …, "to": …, "cells": […]}`: for each calling namespace and each serving
     /// one, by cluster, how many Services are open to it, open on conditions, and closed.
-    Matrix(crate::MatrixWindow),
+    Matrix(MatrixWindow),
     /// Answers `{"services": […]}`, with each Service that a cell of the matrix counts, and why.
-    MatrixCell(crate::MatrixCell),
+    MatrixCell(MatrixCell),
     /// Answers `{"files": […]}`: the role and the cluster of each path within a folder, in the
     /// order in which they are read. Needs no input.
     Locate(Vec<String>),
+}
+
+impl Request {
+    /// A [`Request::Load`].
+    pub fn load(sources: Vec<Source>, options: Options, unbuilt: Vec<String>) -> Self {
+        Self::Load { sources, options, unbuilt }
+    }
+
+    /// A [`Request::Caveats`].
+    pub fn caveats() -> Self {
+        Self::Caveats {}
+    }
 }
 
 /// The state between requests.

@@ -195,6 +195,10 @@ impl Cluster {
         self.spaces.get(namespace).unwrap_or(&EMPTY)
     }
 
+    pub(crate) fn services(&self) -> impl Iterator<Item = &Service> {
+        self.spaces.values().flat_map(|space| space.services.values().map(|service| &**service))
+    }
+
     /// What selectors know of a namespace. Without its Namespace object, its labels are unknown.
     pub(crate) fn namespace<'a>(&'a self, name: &'a str) -> Subject<'a> {
         Subject::namespace(name, self.space(name).namespace.as_ref().map(|object| &object.labels))

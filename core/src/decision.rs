@@ -9,7 +9,7 @@ use crate::directory::Directory;
 use crate::kinds::Profile;
 use crate::object::Head;
 use crate::resolve::{ExportReason, Level, Offer, Resolution, Resolver};
-use crate::rule::Mode;
+use crate::rule::{Consumers, Mode};
 
 /// Narrows [`Fleet::decide`](crate::Fleet::decide) to some Services. The default takes all.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -134,7 +134,6 @@ impl Decision {
         let narrowing = resolution.enforcing().filter(|guardrail| {
             resolution.limits(guardrail, directory).any(|limit| limit.loss.is_some())
         });
-        let mut limits = resolution.enforcing().filter_map(|rule| rule.limits.consumers.as_ref());
         Self {
             cluster: cluster.name.clone(),
             namespace: head.id.namespace.clone().unwrap_or_default(),
@@ -143,8 +142,7 @@ impl Decision {
             exported: resolution.reason.is_exported(),
             reason: resolution.reason,
             export_to: directory.list(&resolution.audiences(), head.namespace()),
-            consumers_restricted: !resolution.consumers.winner().value.is_everyone()
-                || limits.any(|limit| !limit.value.is_everyone()),
+            consumers_restricted: !resolution.gate().consumer_lists().all(Consumers::is_everyone),
             decided_by: DecidedBy {
                 export: resolution.export.winner().into(),
                 export_to: resolution.export_to.winner().into(),

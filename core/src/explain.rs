@@ -12,8 +12,7 @@ use crate::finding::{Finding, Related};
 use crate::kinds::{Coverage, EXPORT_TO, Guardrail, Profile};
 use crate::limit::Field;
 use crate::object::Kind;
-use crate::resolve::{Chain, ExportReason, Offer, Request, Resolution, Resolver, Setter};
-use crate::rule::Mode;
+use crate::resolve::{Chain, Offer, Request, Resolution, Resolver, Setter};
 use crate::source::Place;
 use crate::text::{joined, printable};
 
@@ -189,9 +188,8 @@ fn chain<T>(
 }
 
 fn remaining_callers(resolution: &Resolution<'_>) -> String {
-    let limits = resolution.enforcing().filter_map(|rule| rule.limits.consumers.as_ref());
-    let all = [resolution.consumers.winner().value].into_iter().chain(limits.map(|it| &*it.value));
-    let restricting = all.filter(|consumers| !consumers.is_everyone());
+    let gate = resolution.gate();
+    let restricting = gate.consumer_lists().filter(|consumers| !consumers.is_everyone());
     match restricting
         .map(|consumers| consumers.describe().join(" or "))
         .collect::<Vec<_>>()
@@ -251,54 +249,4 @@ fn notes(resolution: &Resolution<'_>, profile: Profile) -> Vec<Related> {
         Related::new(rule.place(), message)
     });
     request.into_iter().chain(managed).chain(doubtful).collect()
-}
-
-impl Setter<'_> {
-    pub(crate) fn describe(&self) -> String {
-        match *self {
-            Self::Default(why) => why.to_owned(),
-            Self::Policy(policy) => policy.head.id.to_string(),
-            Self::Field(head, field) => match head.id.kind {
-                Kind::Service | Kind::Namespace => {
-                    let marker = if field == EXPORT_TO { "annotation" } else { "label" };
-                    format!("the {}'s {marker} `{field}`", head.id.kind)
-                }
-                _ => format!("the MeshConfig's `{field}`"),
-            },
-        }
-    }
-}
-
-impl Resolution<'_> {
-    /// What the effective mode comes from, in words.
-    pub(crate) fn why_mode(&self) -> String {
-        let inherited = self.export.winner();
-        let cut = self.enforcing().find(|rule| rule.export_limit() == self.mode);
-        match (cut.filter(|_| self.mode < inherited.value), inherited.setter) {
-            (Some(guardrail), _) => {
-                format!("guardrail `{}` limits `export` to `{}`", guardrail.head.name(), self.mode)
-            }
-            (None, Setter::Default(why)) if self.mode != Mode::Manual => {
-                format!("`export` is `{}` by default ({why})", self.mode)
-            }
-            (None, Setter::Default(_)) => "`export` is `Manual` by default".to_owned(),
-            (None, setter) => format!("{} sets `export` to `{}`", setter.describe(), self.mode),
-        }
-    }
-
-    /// The reason for `exported`, in words.
-    pub(crate) fn why_exported_or_not(&self) -> String {
-        let mode = self.why_mode();
-        let words = match self.reason {
-            ExportReason::ExternalName => "an ExternalName Service has no endpoints".to_owned(),
-            ExportReason::Derived => "it is itself an import from another cluster".to_owned(),
-            ExportReason::NotDiscovered => {
-                "its namespace matches none of the MeshConfig's `discoverySelectors`".to_owned()
-            }
-            ExportReason::Never | ExportReason::Auto => mode,
-            ExportReason::Requested => format!("{mode}, and its owner requests it"),
-            ExportReason::NotRequested => format!("{mode}, and nobody requests it"),
-        };
-        printable(&words).into_owned()
-    }
 }

@@ -78,6 +78,7 @@ codes! {
 /// Errors are what another system would act on; warnings are what exportgate limits itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Severity {
     /// Worth a look.
     Warning,

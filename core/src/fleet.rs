@@ -128,6 +128,18 @@ impl Fleet {
         Ok(vec![cluster])
     }
 
+    /// The cluster `name`, or else the only one, provided that the input is fit to decide on.
+    pub(crate) fn one_cluster(&self, name: Option<&str>) -> Result<&Cluster, Error> {
+        match self.valid_clusters(name)?.as_slice() {
+            [only] => Ok(only),
+            _ => Err(Error::new(format!(
+                "the input has the clusters {}",
+                listed(self.clusters.keys())
+            ))
+            .with_help("choose one with `--cluster`")),
+        }
+    }
+
     pub(crate) fn no_such_service(&self, wanted: &ServiceName) -> Error {
         let error = Error::new(format!("there is no Service {}", quoted(&wanted.to_string())));
         let spaces = || self.clusters.values().flat_map(|cluster| &cluster.spaces);

@@ -45,7 +45,12 @@ pub(crate) struct Gate<'a, R> {
     pub consumer_limits: Vec<(R, &'a Consumers)>,
 }
 
-impl<R: Copy> Gate<'_, R> {
+impl<'a, R: Copy> Gate<'a, R> {
+    /// Every `consumers` that a call must match.
+    pub(crate) fn consumer_lists(&self) -> impl Iterator<Item = &'a Consumers> {
+        [&self.consumers].into_iter().chain(&self.consumer_limits).map(|(_, list)| *list)
+    }
+
     /// The first reason that fits, and the rule behind it if there is one.
     pub(crate) fn judge(&self, call: &Call<'_>, book: &AddressBook) -> (ReachReason, Option<R>) {
         let has_port =

@@ -20,7 +20,7 @@ use crate::{Error, Fleet, network};
 /// The annotation by which a manifest says which clusters it is in.
 pub(crate) const CLUSTERS: &str = "exportgate.io/clusters";
 /// The one cluster of an input that names none.
-const ONLY_CLUSTER: &str = "local";
+pub const ONLY_CLUSTER: &str = "local";
 
 /// Settings that come from outside the manifests.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -121,7 +121,7 @@ impl Input {
         let mut has_anything = false;
         manifest::scan(source, &self.options.default_namespace(), |found| {
             let found = match found {
-                Found::Manifest(manifest) => Some(Ok(manifest)),
+                Found::Manifest(_, manifest) => Some(Ok(manifest)),
                 Found::Fault(finding) => Some(Err(*finding)),
                 Found::Other(meta, node) => {
                     network::recognize(meta, node, &source.name, &self.options)

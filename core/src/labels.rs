@@ -30,6 +30,11 @@ impl Labels {
         self.0.get(index).map(|(_, value)| &**value)
     }
 
+    /// Whether a Service with this `selector` selects a pod with these labels.
+    pub(crate) fn include(&self, selector: &Self) -> bool {
+        selector.iter().all(|(key, value)| self.get(key) == Some(value))
+    }
+
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().map(|(key, value)| (&**key, &**value))
     }

@@ -30,6 +30,7 @@
 
 mod admission;
 pub mod api;
+mod cause;
 mod check;
 mod cluster;
 mod crd;
@@ -68,9 +69,7 @@ mod syntax;
 mod target;
 mod text;
 
-pub use admission::{
-    Admit, Operation, Rehearsal, Response as AdmissionResponse, Review, ReviewResponse,
-};
+pub use admission::{Admit, Operation, Response as AdmissionResponse, Review, ReviewResponse};
 pub use crd::crds;
 pub use decision::{ClusterSettings, DecidedBy, Decision, Decisions, Origin, Selection};
 pub use error::Error;
@@ -79,11 +78,10 @@ pub use export_test::{ExportTest, TestReport};
 pub use finding::{Code, Finding, Related, Severity};
 pub use fleet::Fleet;
 pub use gate::ReachReason;
-pub use input::{Input, Options};
+pub use input::{Input, ONLY_CLUSTER, Options};
 pub use kinds::Profile;
 pub use limit::Field;
 pub use live::{LiveCluster, LiveObject, ObjectKey};
-pub use matrix::{MatrixCell, MatrixWindow};
 pub use network::{CallStep, EndpointVerdict, HostName, PodReach, Stage, Tier, Transport};
 pub use plan::{
     Action, Change, Condition, Outcome, Patch, Pending, Planner, RenderedChange, Rendering,

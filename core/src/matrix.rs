@@ -11,7 +11,7 @@ use crate::gate::{Gate, ReachReason, Rule};
 use crate::name::Name;
 use crate::reach::{Reach, Verdict};
 use crate::resolve::Resolver;
-use crate::rule::{AddressBook, Call, Consumers};
+use crate::rule::{AddressBook, Call};
 use crate::target::{Caller, ServiceName};
 use crate::text::printable;
 use crate::{Error, Fleet};
@@ -140,7 +140,7 @@ impl Fleet {
             for resolution in resolver.resolve_all() {
                 let (name, gate) = (resolution.service.head.name().clone(), resolution.gate());
                 let access = access(&gate, &call, book);
-                let in_doubt = lists(&gate).filter(|list| {
+                let in_doubt = gate.consumer_lists().filter(|list| {
                     access == Access::Conditional
                         && list.position(&call, gate.ports, book).is_none()
                 });
@@ -202,17 +202,12 @@ fn access(gate: &Gate<'_, Rule<'_>>, call: &Call<'_>, book: &AddressBook) -> Acc
     match gate.judge(call, book).0 {
         ReachReason::Allowed => Access::Open,
         ReachReason::NoConsumerMatch | ReachReason::Guardrail
-            if lists(gate).all(|list| list.open_to(call).next().is_some()) =>
+            if gate.consumer_lists().all(|list| list.open_to(call).next().is_some()) =>
         {
             Access::Conditional
         }
         _ => Access::Closed,
     }
-}
-
-/// Every `consumers` that a call must match.
-fn lists<'g>(gate: &'g Gate<'_, Rule<'_>>) -> impl Iterator<Item = &'g Consumers> {
-    [&gate.consumers].into_iter().chain(&gate.consumer_limits).map(|(_, list)| *list)
 }
 
 impl FromIterator<Access> for Tally {

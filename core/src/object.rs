@@ -12,7 +12,7 @@ use crate::name::Name;
 use crate::network;
 use crate::source::Place;
 use crate::syntax::Span;
-use crate::text::display_variant_names;
+use crate::text::{display_variant_names, joined};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub(crate) enum Kind {
@@ -84,6 +84,13 @@ pub(crate) struct ObjectId {
     pub group: &'static str,
     pub namespace: Option<Name>,
     pub name: Name,
+}
+
+impl ObjectId {
+    /// `KIND/[NAMESPACE/]NAME`.
+    pub(crate) fn path(&self) -> String {
+        format!("{}/{}", self.kind, joined(self.namespace.iter().chain([&self.name]), "/"))
+    }
 }
 
 impl fmt::Display for ObjectId {

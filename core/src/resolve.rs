@@ -23,6 +23,7 @@ use crate::text::display_variant_names;
 /// Where in the hierarchy a value was set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Level {
     /// Nowhere: it is the profile's.
     Default,

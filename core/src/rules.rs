@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use crate::input::Options;
-use crate::istio::{ISTIO_NAMESPACE, LocalHosts, MeshConfig, MeshConfigSource};
+use crate::istio::{ISTIO_NAMESPACE, LocalHosts, MeshConfig, MeshConfigSource, Networking};
 use crate::kinds::{ClusterSpec, Guardrail, Mesh, MeshSpec, Policy, Profile};
 use crate::name::Name;
 use crate::object::{Invalid, Kind, Object, ObjectId};
@@ -108,6 +108,12 @@ impl Rules {
 
     pub(crate) fn gateway_namespace(&self) -> Option<&Name> {
         Some(&self.declared(&self.cluster)?.gateway.as_ref()?.namespace.as_ref()?.0)
+    }
+
+    /// The `exportTo` that Istio acts on: the object's own, or else the default.
+    pub(crate) fn audience_of<'a>(&'a self, object: &'a Networking) -> &'a Audience {
+        let own = object.export_to.as_ref();
+        own.map_or_else(|| self.default_export_to(object.head.id.kind), |own| &own.value)
     }
 
     /// What Istio exports an object of `kind` to when the object does not say.

@@ -6,6 +6,8 @@ use std::fmt::Display;
 /// How many characters of a value, and how many names of a list, a message shows.
 const MAX_QUOTED: usize = 120;
 const MAX_LISTED: usize = 5;
+/// No name in Kubernetes or DNS is longer. Work that is quadratic in a name stops here.
+pub(crate) const MAX_NAME: usize = 253;
 
 /// `text` with every character escaped that a terminal or a log would act on instead of showing.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -53,7 +55,7 @@ pub(crate) fn nearest<'a>(
     typed: &str,
     candidates: impl IntoIterator<Item = &'a str>,
 ) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
+    let typed = (typed.len() <= MAX_NAME).then(|| typed.to_lowercase())?;
     let tolerance = (typed.len() / 4).clamp(1, 4);
     candidates
         .into_iter()

@@ -6,8 +6,10 @@ mod daemon;
 mod engine;
 mod input;
 mod live;
+mod metrics;
 mod module;
 mod output;
+mod tls;
 mod webhook;
 
 fn main() -> std::process::ExitCode {

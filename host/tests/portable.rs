@@ -5,6 +5,7 @@
 #![cfg(feature = "e2e")]
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers of tests may panic")]
 
+mod excess;
 #[expect(dead_code, reason = "the core's own tests use the rest")]
 #[path = "../../core/tests/laws/mesh.rs"]
 mod mesh;
@@ -15,23 +16,25 @@ use exportgate_core::api::Session;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use wasmtime::{Engine, Instance, Module, Store};
+use wasmtime::{Engine, Instance, Module, Store, StoreLimits, StoreLimitsBuilder};
 
 static MODULE: LazyLock<Module> = LazyLock::new(|| {
     let wasm = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/modules/engine.wasm")).unwrap();
     Module::new(&Engine::default(), wasm).unwrap()
 });
 
-/// A session in each build.
+/// A session in each build. The module traps if it asks for more than 128 MiB.
 struct Pair {
     native: Session,
-    store: Store<()>,
+    store: Store<StoreLimits>,
     instance: Instance,
 }
 
 impl Pair {
     fn new() -> Self {
-        let mut store = Store::new(MODULE.engine(), ());
+        let cap = StoreLimitsBuilder::new().memory_size(128 << 20).trap_on_grow_failure(true);
+        let mut store = Store::new(MODULE.engine(), cap.build());
+        store.limiter(|cap| cap);
         let instance = Instance::new(&mut store, &MODULE, &[]).unwrap();
         Self { native: Session::default(), store, instance }
     }
@@ -117,5 +120,28 @@ fn the_deepest_input_fits_the_modules_stack() {
             refusal["error"]["findings"][0]["message"],
             "lists and maps nest more than 128 deep"
         );
+    }
+}
+
+#[test]
+fn input_past_a_limit_is_refused_within_the_cap() {
+    for (text, cause) in excess::manifests() {
+        let mut pair = Pair::new();
+        let refusal =
+            [pair.load(&text), pair.ask(r#"{"decide": {}}"#)].map(|it| it["error"].clone());
+        assert!(json!(refusal).to_string().contains(cause), "{cause}: {refusal:?}");
+    }
+}
+
+#[test]
+fn the_deepest_review_fits_the_modules_stack() {
+    let mut pair = Pair::new();
+    pair.load("{apiVersion: v1, kind: Namespace, metadata: {name: a}}");
+    let review = r#"{"admit": {"review": {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview",
+        "request": {"uid": "1", "operation": "CREATE", "object":
+            {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "a"}, "status": DEEP}}}}}"#;
+    for (depth, allowed) in [(127, true), (128, false), (1_000_000, false)] {
+        let answer = pair.ask(&review.replace("DEEP", &excess::nested(depth)));
+        assert_eq!(answer["ok"]["response"]["allowed"], allowed, "{answer}");
     }
 }

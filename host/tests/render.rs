@@ -269,3 +269,11 @@ fn written_service_settings_are_not_replaced_unasked() {
     assert!(errors.contains("needs `manageServiceSettings: true`"), "{errors}");
     assert!(errors.contains("namespaceSelector:\n    names:\n    - cache\n"), "{errors}");
 }
+
+#[test]
+fn whatever_is_decided_is_printed() {
+    let service = "{apiVersion: v1, kind: Service, metadata: {name: cart, namespace: shop}}";
+    let no_list = "{apiVersion: example.com/v1, kind: IPAllowList, metadata: {name: a}, ranges: []}";
+    let printed = items("", &[&format!("kind: List\nitems: [{service}]"), no_list]);
+    assert_eq!(names(&printed), ["Service/cart", "IPAllowList/a"]);
+}

@@ -305,7 +305,8 @@ impl Clusters {
                 }))
             };
             let [policies, pods] = requests()?;
-            self.run(command, "")?;
+            let Outcome { code, stderr, .. } = self.run(command, "")?;
+            assert_ne!(code, Some(2), "{stderr}");
             requests().map(|[later_policies, later_pods]| {
                 [later_policies != policies, later_pods != pods]
             })

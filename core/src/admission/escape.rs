@@ -40,7 +40,7 @@ pub(super) fn check(before: &Cluster, write: &Write<'_>, judgement: &mut Judgeme
             None => (&mut judgement.warnings, change),
         };
         let guardrail = Some(guardrail.head.name().clone());
-        remarks.push(Remark { guardrail, ..Remark::new("leaves-guardrail", &text) });
+        remarks.push(Remark { guardrail, ..Remark::new(super::response::LEAVES_GUARDRAIL, &text) });
     }
 }
 

@@ -40,7 +40,7 @@ pub(super) fn check(before: &Cluster, write: &Write<'_>, doubt: Option<&str>) ->
          (help: have that mended, and try again)",
         write.id()
     );
-    Some(Remark::new("rules-in-doubt", &text))
+    Some(Remark::new(super::response::RULES_IN_DOUBT, &text))
 }
 
 fn is_new_request(before: &Cluster, write: &Write<'_>, profile: Option<Profile>) -> bool {

@@ -21,14 +21,13 @@ mod review;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-pub use rehearsal::Rehearsal;
+pub(crate) use rehearsal::Rehearsal;
 pub use response::{Response, ReviewResponse};
 pub use review::{Operation, Review};
 
 use crate::cluster::Cluster;
 use crate::manifest::SERVICE_EXPORT_GROUPS;
 use crate::object::{Kind, Object, ObjectId};
-use crate::text::listed;
 use crate::{Error, Fleet, LiveCluster, LiveObject, ObjectKey};
 use excerpt::Excerpt;
 use judge::{Judgement, Knowledge, Remark};
@@ -172,19 +171,11 @@ impl Fleet {
         {
             return Ok(only);
         }
-        self.admission_cluster(admit.cluster.as_deref())
-    }
-
-    fn admission_cluster(&self, name: Option<&str>) -> Result<&Cluster, Error> {
-        match *self.valid_clusters(name)? {
-            [only] => Ok(only),
-            _ => Err(Error::new("the input has several clusters, and a review comes from one")
-                .with_help(format!("name one of {}", listed(self.clusters.keys())))),
-        }
+        self.one_cluster(admit.cluster.as_deref())
     }
 
     /// Fails unless a webhook can work as the cluster `name`, or as the only one.
     pub fn check_servable(&self, name: Option<&str>) -> Result<(), Error> {
-        self.admission_cluster(name)?.check_declared()
+        self.one_cluster(name)?.check_declared()
     }
 }

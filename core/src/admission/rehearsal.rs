@@ -40,7 +40,7 @@ impl Fleet {
     pub(crate) fn rehearse(&self, rehearsal: Rehearsal) -> Result<Vec<Rehearsed>, Error> {
         let Rehearsal { source, user, groups } = rehearsal;
         let user = User { username: user, groups: Some(groups) };
-        let mut cluster = self.admission_cluster(source.cluster.as_deref())?.clone();
+        let mut cluster = self.one_cluster(source.cluster.as_deref())?.clone();
         let mut writes = Vec::new();
         for new in objects(&source, &cluster.options.default_namespace())? {
             let id = new.head().id.clone();
@@ -61,7 +61,7 @@ impl Fleet {
 fn objects(source: &Source, default_namespace: &Name) -> Result<Vec<Object>, Error> {
     let (mut objects, mut faults) = (Vec::new(), Vec::new());
     manifest::scan(source, default_namespace, |found| match found {
-        Found::Manifest(manifest) => objects.extend(manifest.to_object()),
+        Found::Manifest(_, manifest) => objects.extend(manifest.to_object()),
         Found::Fault(fault) => faults.push(*fault),
         Found::Other(..) => {}
     });

@@ -11,6 +11,8 @@ use crate::text::joined;
 
 /// The code of a refusal for want of a verdict.
 pub(super) const FAILURE: &str = "not-judged";
+pub(super) const LEAVES_GUARDRAIL: &str = "leaves-guardrail";
+pub(super) const RULES_IN_DOUBT: &str = "rules-in-doubt";
 
 /// The API server cuts warnings short once they are 4,096 characters in all.
 const MAX_REMARKS: usize = 10;
@@ -57,6 +59,19 @@ struct Status {
 }
 
 impl Response {
+    /// The codes of refusals that are no findings.
+    pub const CAUSES: &[&str] = &[LEAVES_GUARDRAIL, RULES_IN_DOUBT, FAILURE];
+
+    /// `allowed`, `tolerated`, `would-refuse` or `refused`.
+    pub fn verdict(&self) -> &'static str {
+        match self.audit_annotations.get("verdict").map(String::as_str) {
+            _ if !self.allowed => "refused",
+            Some("would-refuse") => "would-refuse",
+            Some("tolerated") => "tolerated",
+            _ => "allowed",
+        }
+    }
+
     /// Why the write is refused, with a line for each cause.
     pub fn message(&self) -> Option<&str> {
         self.status.as_ref().map(|status| &*status.message)

@@ -10,7 +10,7 @@ use crate::object::ObjectId;
 use crate::resolve::{Resolution, Resolver};
 use crate::text::{joined, listed, quoted};
 
-struct Copy<'a> {
+struct ServiceCopy<'a> {
     cluster: &'a Name,
     service: &'a Service,
     /// The oldest, if there is one.
@@ -19,7 +19,7 @@ struct Copy<'a> {
     export_to: Names,
 }
 
-impl Copy<'_> {
+impl ServiceCopy<'_> {
     fn created(&self) -> Option<&str> {
         self.export?.created.as_deref()
     }
@@ -43,7 +43,7 @@ impl Copy<'_> {
 }
 
 #[derive(Default)]
-pub(super) struct Copies<'a>(BTreeMap<&'a ObjectId, Vec<Copy<'a>>>);
+pub(super) struct Copies<'a>(BTreeMap<&'a ObjectId, Vec<ServiceCopy<'a>>>);
 
 impl<'a> Copies<'a> {
     pub(super) fn note(
@@ -54,7 +54,7 @@ impl<'a> Copies<'a> {
     ) {
         let head = &resolution.service.head;
         let exports = resolver.space.exports_of(head.name()).iter().map(|export| &**export);
-        self.0.entry(&head.id).or_default().push(Copy {
+        self.0.entry(&head.id).or_default().push(ServiceCopy {
             cluster: &resolver.rules.cluster,
             service: resolution.service,
             export: exports.min_by_key(|export| (export.created.is_none(), &export.created)),
@@ -80,11 +80,11 @@ impl<'a> Copies<'a> {
     }
 }
 
-fn visibility_mismatches(copies: &[Copy<'_>]) -> Vec<Finding> {
+fn visibility_mismatches(copies: &[ServiceCopy<'_>]) -> Vec<Finding> {
     let [first, others @ ..] = copies else { return Vec::new() };
     let differing = others.iter().filter(|other| other.export_to != first.export_to);
     let finding = |other| {
-        let value = |copy: &Copy<'_>| listed(copy.export_to.iter());
+        let value = |copy: &ServiceCopy<'_>| listed(copy.export_to.iter());
         difference(Code::ExportToMismatch, "`exportTo`", first, other, value).with_help(
             "each Istio control plane goes by its first registry's copy, which is its own cluster's",
         )
@@ -92,22 +92,23 @@ fn visibility_mismatches(copies: &[Copy<'_>]) -> Vec<Finding> {
     differing.map(finding).collect()
 }
 
-fn conflicts(first: &Copy<'_>, other: &Copy<'_>) -> Vec<Finding> {
+fn conflicts(first: &ServiceCopy<'_>, other: &ServiceCopy<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     if first.ports() != other.ports() {
-        findings.push(difference(Code::PortConflict, "ports", first, other, Copy::ports));
+        findings.push(difference(Code::PortConflict, "ports", first, other, ServiceCopy::ports));
     }
     if first.service.is_headless != other.service.is_headless {
-        let value = |copy: &Copy<'_>| {
+        let value = |copy: &ServiceCopy<'_>| {
             if copy.service.is_headless { "`Headless`" } else { "`ClusterSetIP`" }.to_owned()
         };
         findings.push(difference(Code::TypeConflict, "type", first, other, value));
     }
     let names: BTreeSet<_> =
         first.properties().chain(other.properties()).map(|(name, _)| name).collect();
-    let raw = |copy: &Copy<'_>, name| copy.properties().find(|(other, _)| *other == name).cloned();
+    let raw =
+        |copy: &ServiceCopy<'_>, name| copy.properties().find(|(other, _)| *other == name).cloned();
     for &name in names.into_iter().filter(|name| raw(first, **name) != raw(other, **name)) {
-        let value = |copy: &Copy<'_>| copy.property(name);
+        let value = |copy: &ServiceCopy<'_>| copy.property(name);
         findings.push(difference(
             Code::PropertyConflict,
             &format!("`{name}`"),
@@ -135,9 +136,9 @@ fn conflicts(first: &Copy<'_>, other: &Copy<'_>) -> Vec<Finding> {
 fn difference<'a>(
     code: Code,
     what: &str,
-    first: &Copy<'a>,
-    other: &Copy<'a>,
-    value: impl Fn(&Copy<'a>) -> String,
+    first: &ServiceCopy<'a>,
+    other: &ServiceCopy<'a>,
+    value: impl Fn(&ServiceCopy<'a>) -> String,
 ) -> Finding {
     let head = &other.service.head;
     let [here, there] = [other, first].map(|copy| format!("{} in `{}`", value(copy), copy.cluster));

@@ -9,7 +9,7 @@ use crate::istio::Networking;
 use crate::object::{Head, Kind, Written};
 use crate::resolve::Resolver;
 use crate::rule::Audience;
-use crate::text::{listed, quoted};
+use crate::text::{MAX_NAME, listed, quoted};
 
 /// A Service or a ServiceEntry, and the audiences that must all accept a namespace that sees it.
 type Provider<'a> = (&'a Head, Vec<&'a Audience>);
@@ -42,11 +42,6 @@ struct Hosts<'h, 'a> {
 }
 
 impl<'a> Hosts<'_, 'a> {
-    fn audience(&self, object: &'a Networking) -> &'a Audience {
-        let default = || self.cluster.rules().default_export_to(object.head.id.kind);
-        object.export_to.as_ref().map_or_else(default, |own| &own.value)
-    }
-
     fn hidden(&self, route: &'a Networking, host: &Written<String>) -> Option<Finding> {
         let home = route.head.namespace();
         let providers = self.providers(&host.value, home);
@@ -58,7 +53,7 @@ impl<'a> Hosts<'_, 'a> {
             };
             providers.iter().any(shows)
         };
-        let blind = match self.directory.names(&[self.audience(route)], home) {
+        let blind = match self.directory.names(&[self.cluster.rules().audience_of(route)], home) {
             Some(names) => listed(names.iter().filter(|name| !sees(name))),
             None if providers.iter().any(|(_, all)| all.iter().all(|each| each.everyone)) => {
                 return None;
@@ -80,6 +75,9 @@ impl<'a> Hosts<'_, 'a> {
 
     /// What defines `host`. As in Istio, only a name without a dot is relative to `home`.
     fn providers(&self, host: &str, home: &str) -> Vec<Provider<'a>> {
+        if host.len() > MAX_NAME {
+            return Vec::new();
+        }
         let full_name = |namespace, name| self.cluster.rules().written_hosts.host(namespace, name);
         let host = if host.contains('.') { host.to_owned() } else { full_name(home, host) };
         let service = match *host.split('.').collect::<Vec<_>>() {
@@ -99,7 +97,9 @@ impl<'a> Hosts<'_, 'a> {
             spellings.filter_map(|spelling| self.entries.get(spelling.as_str())).flatten();
         service
             .into_iter()
-            .chain(entries.map(|entry| (&entry.head, vec![self.audience(entry)])))
+            .chain(
+                entries.map(|entry| (&entry.head, vec![self.cluster.rules().audience_of(entry)])),
+            )
             .collect()
     }
 }

@@ -105,15 +105,15 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
         let (head, rules) = (&object.head, self.resolver.rules);
         let covering =
             self.resolver.coverage(head.id.kind, object.subject()).filter(|c| c.1.applies());
+        let audience = rules.audience_of(object);
         let forbidden = covering.filter_map(|(guardrail, _)| {
-            if let Some(own) = &object.export_to {
-                return Some(self.too_wide(head, &own.value, guardrail, None)?.at(own.span));
-            }
-            let default = rules.default_export_to(head.id.kind);
-            let finding = self.too_wide(head, default, guardrail, None)?;
-            Some(finding.with_help(format!(
-                "it has no `spec.exportTo`, so it gets the mesh's default, `{default}`: set one"
-            )))
+            let finding = self.too_wide(head, audience, guardrail, None)?;
+            Some(match &object.export_to {
+                Some(own) => finding.at(own.span),
+                None => finding.with_help(format!(
+                    "it has no `spec.exportTo`, so it gets the mesh's default, `{audience}`: set one"
+                )),
+            })
         });
         object.rejection.iter().cloned().chain(forbidden).collect()
     }

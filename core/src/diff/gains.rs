@@ -20,13 +20,14 @@ pub(super) fn gains<'a>(shut: Option<&Standing<'_, 'a>>, open: &Standing<'_, 'a>
     let mut start = Facts::default();
     start.words.extend(own.iter().map(|(party, name)| (Word::Name(*party), name.clone())));
     start.numbers.extend(open.ports.first().map(|port| (Number::Port, port.port.into())));
-    let search = Search::new(start, &open.side.translator.census.familiar);
+    let search = Search::new(start, &open.side.translator.census.familiar, open.side.spent.get());
 
     let mut comparison = Comparison { shut, open, search, gains: Vec::new() };
     comparison.export();
     comparison.export_to();
     comparison.consumers();
     comparison.ports();
+    open.side.spent.update(|spent| spent.saturating_add(comparison.search.steps()));
     comparison.gains
 }
 

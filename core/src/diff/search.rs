@@ -11,6 +11,10 @@ use crate::name::{Name, is_dns_label};
 
 /// The work that one Service may take in each direction: well under a second.
 pub(super) const MAX_STEPS: usize = 10_000_000;
+/// One puzzle may cover every Service. So once a cluster has taken this much work, each further
+/// Service gets only what ordinary rules need.
+const MAX_STEPS_OF_CLUSTER: usize = 10 * MAX_STEPS;
+const ORDINARY_STEPS: usize = 20_000;
 
 #[derive(Debug)]
 pub(super) enum Outcome<'a> {
@@ -44,8 +48,14 @@ struct Branch<'f, 'a> {
 struct Contradiction;
 
 impl<'a> Search<'a> {
-    pub(super) fn new(start: Facts<'a>, familiar: &'a [(Party, Name)]) -> Self {
-        Self { start, familiar, steps: 0 }
+    /// `spent` are the steps of the cluster's earlier searches.
+    pub(super) fn new(start: Facts<'a>, familiar: &'a [(Party, Name)], spent: usize) -> Self {
+        let steps = if spent > MAX_STEPS_OF_CLUSTER { MAX_STEPS - ORDINARY_STEPS } else { 0 };
+        Self { start, familiar, steps }
+    }
+
+    pub(super) fn steps(&self) -> usize {
+        self.steps
     }
 
     /// Of the parts of an `All`, the earlier ones are met first.

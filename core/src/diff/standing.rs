@@ -1,5 +1,7 @@
 //! One object on one side of a change, with its rules as formulas.
 
+use std::cell::Cell;
+
 use super::formula::{Formula, Party, Word};
 use super::translate::{Census, Translator, to_ports, to_some_port};
 use crate::cluster::Cluster;
@@ -20,6 +22,8 @@ pub(super) struct Side<'a> {
     pub lone_clusters: Vec<Name>,
     /// The namespaces that only the other side has a Namespace for.
     pub missing_namespaces: Vec<&'a Name>,
+    /// The steps that searches for this side's gains have taken.
+    pub spent: Cell<usize>,
 }
 
 impl<'a> Side<'a> {
@@ -31,6 +35,7 @@ impl<'a> Side<'a> {
             directory: Directory::new(cluster),
             lone_clusters,
             missing_namespaces: census.namespaces.iter().filter(is_missing).collect(),
+            spent: Cell::new(0),
         }
     }
 }
@@ -100,9 +105,7 @@ impl<'s, 'a> Standing<'s, 'a> {
 
     /// Istio acts on such an object's `exportTo` as it stands, whatever a guardrail says of it.
     pub(super) fn of_networking(side: &'s Side<'a>, object: &'a Networking) -> Self {
-        let default = side.cluster.rules().default_export_to(object.head.id.kind);
-        let audience = object.export_to.as_ref().map_or(default, |written| &written.value);
-        Self::seen_by(side, object.head.namespace(), [audience])
+        Self::seen_by(side, object.head.namespace(), [side.cluster.rules().audience_of(object)])
     }
 
     fn seen_by(

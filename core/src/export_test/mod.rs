@@ -12,7 +12,7 @@ use crate::gate::ReachReason;
 use crate::manifest::{self, Found, read_spec};
 use crate::object::{Head, Invalid, Kind};
 use crate::source::Place;
-use crate::syntax::{Fault, Node, Span};
+use crate::syntax::{Fault, Span};
 use crate::text::joined;
 use crate::{Decision, Error, Fleet, Options, Source};
 use spec::{ExpectedCall, ExpectedError, ExpectedService, Question, TestSpec};
@@ -50,14 +50,14 @@ impl ExportTest {
     pub fn find(source: &Source) -> Result<Vec<Self>, Error> {
         let (mut tests, mut faults) = (Vec::new(), Vec::new());
         manifest::scan(source, &Options::default().default_namespace(), |found| match found {
-            Found::Manifest(manifest) if manifest.head.id.kind == Kind::ExportTest => {
+            Found::Manifest(_, manifest) if manifest.head.id.kind == Kind::ExportTest => {
                 let spans = ["services", "reach", "errors", "warnings"].map(|key| {
-                    let entries = manifest.node.get(&["spec", key]).map_or(&[][..], Node::elements);
+                    let entries = manifest.node.list(&["spec", key]);
                     entries.iter().map(|entry| entry.span).collect()
                 });
                 tests.push(Self { head: manifest.head, spec: read_spec(manifest.node), spans });
             }
-            Found::Manifest(_) | Found::Other(..) => {}
+            Found::Manifest(..) | Found::Other(..) => {}
             Found::Fault(fault) => faults.push(*fault),
         });
         let may_be_a_test = |kind: &str| crate::text::nearest(kind, ["ExportTest"]).is_some();

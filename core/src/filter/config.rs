@@ -177,11 +177,6 @@ pub struct Upstream {
 }
 
 impl Config {
-    /// Where it is meant to run.
-    pub fn role(&self) -> Role {
-        self.role
-    }
-
     /// The filter chain that it is meant for.
     pub fn protocol(&self) -> Protocol {
         self.protocol

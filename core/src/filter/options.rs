@@ -40,6 +40,7 @@ pub enum Protocol {
 /// What a caller counts as when its cluster cannot be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum UnknownCluster {
     /// It may call Services that are not exported. It still meets no `clusterSelector`.
     Local,

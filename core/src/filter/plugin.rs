@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::table::Table;
 use super::{Config, Held, Options, Protocol, Role};
 use crate::cluster::Cluster;
+use crate::kinds::MANAGED_BY;
 use crate::kinds::{Profile, Service};
 use crate::name::Name;
 use crate::text::quoted;
@@ -54,7 +55,7 @@ impl Fleet {
         };
         let roles = role.map_or_else(|| plugins.usual_roles(), |role| vec![role]);
         let mut namespaces = cluster.namespaces();
-        namespaces.insert(gateway_namespace(cluster));
+        namespaces.insert(east_west_namespace(cluster));
         let mut all = Vec::new();
         for namespace in namespaces {
             all.extend(plugins.of(namespace, &roles)?);
@@ -78,12 +79,12 @@ impl Cluster {
 
 impl LiveCluster {
     /// The namespace of the east-west gateway: the ExportMesh's choice, or else the root namespace.
-    pub fn gateway_namespace(&self) -> &str {
-        gateway_namespace(&self.index)
+    pub fn east_west_namespace(&self) -> &str {
+        east_west_namespace(&self.index)
     }
 }
 
-fn gateway_namespace(cluster: &Cluster) -> &Name {
+fn east_west_namespace(cluster: &Cluster) -> &Name {
     let rules = cluster.rules();
     rules.gateway_namespace().unwrap_or(&rules.root_namespace)
 }
@@ -124,7 +125,7 @@ impl<'a> Plugins<'a> {
             let placed = match role {
                 Role::Sidecar => self.on_sidecars(&table, namespace, &services)?,
                 Role::Gateway => on_waypoints(&table, &services)?,
-                Role::Passthrough if **gateway_namespace(self.cluster) == *namespace => {
+                Role::Passthrough if **east_west_namespace(self.cluster) == *namespace => {
                     vec![self.on_east_west_gateway(&table)?]
                 }
                 Role::Passthrough | Role::Egress => Vec::new(),
@@ -182,7 +183,7 @@ impl<'a> Plugins<'a> {
             "metadata": {
                 "name": name,
                 "namespace": namespace,
-                "labels": {"app.kubernetes.io/managed-by": "exportgate"},
+                "labels": {MANAGED_BY.0: MANAGED_BY.1},
             },
             "spec": fields.into_iter().filter(|(_, value)| !value.is_null()).collect::<Value>(),
         });

@@ -49,12 +49,6 @@ impl Fleet {
     }
 }
 
-impl Cluster {
-    pub(super) fn services(&self) -> impl Iterator<Item = &Service> {
-        self.spaces.values().flat_map(|space| space.services.values().map(|service| &**service))
-    }
-}
-
 /// Makes configurations for one role in one cluster.
 pub(crate) struct Table<'a> {
     cluster: &'a Cluster,
@@ -285,11 +279,7 @@ impl<'s> Sieve<'s> {
 }
 
 fn rule_name(object: Option<&Head>) -> Name {
-    let Some(Head { id, .. }) = object else { return "default".into() };
-    match &id.namespace {
-        Some(namespace) => format!("{}/{namespace}/{}", id.kind, id.name).into(),
-        None => format!("{}/{}", id.kind, id.name).into(),
-    }
+    object.map_or_else(|| "default".into(), |head| head.id.path().into())
 }
 
 /// Reads a port as Istio does: by its `appProtocol`, or else by its name up to a hyphen.

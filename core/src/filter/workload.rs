@@ -5,7 +5,6 @@ use super::proxy::{ContainerPort, Pod};
 use super::served::{Ruling, Served};
 use crate::Error;
 use crate::gate::ReachReason;
-use crate::labels::Labels;
 use crate::rule::{AddressBook, Call, Match, Port};
 
 /// Drops the Services that do not select the pod.
@@ -16,10 +15,9 @@ pub(super) fn keep_own(entries: &mut Vec<Entry>, pod: &Pod) -> Result<(), Error>
              node's metadata lacks `NAMESPACE` or `LABELS`",
         ));
     };
-    let selects =
-        |wanted: &Labels| wanted.iter().all(|(key, value)| labels.get(key) == Some(value));
     entries.retain(|entry| {
-        *entry.namespace == **namespace && entry.selector.as_ref().is_some_and(selects)
+        *entry.namespace == **namespace
+            && entry.selector.as_ref().is_some_and(|it| labels.include(it))
     });
     Ok(())
 }

@@ -94,8 +94,10 @@ impl Fleet {
                 port: name.service_port(),
                 container_port,
                 tls_secret: secret.map(ToString::to_string),
-                filter: self
-                    .guard(cluster, if is_http { Protocol::Http } else { Protocol::Tcp })?,
+                filter: self.gateway_filter(
+                    cluster,
+                    if is_http { Protocol::Http } else { Protocol::Tcp },
+                )?,
             })
         };
         Ok(Gateway {
@@ -113,7 +115,11 @@ impl Fleet {
 
     /// No sidecar stands behind this gateway, so it checks everything even where it does not end TLS.
     /// And anyone may be calling, so even in a mesh of one cluster a caller need not be in that one.
-    fn guard(&self, cluster: &Cluster, protocol: Protocol) -> Result<filter::Config, Error> {
+    fn gateway_filter(
+        &self,
+        cluster: &Cluster,
+        protocol: Protocol,
+    ) -> Result<filter::Config, Error> {
         let options = filter::Options {
             protocol: Some(protocol),
             unknown_cluster: Some(UnknownCluster::Remote),

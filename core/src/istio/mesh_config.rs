@@ -104,7 +104,7 @@ impl MeshConfig {
         let settings =
             spec.service_settings.into_iter().zip(field(node, "serviceSettings").elements);
         let hosts = settings.flat_map(|(entry, written)| {
-            let written = written.get(&["hosts"]).map_or(&[][..], Node::elements);
+            let written = written.list(&["hosts"]);
             let local = entry.settings.cluster_local;
             let hosts = entry.hosts.into_iter().zip(written);
             hosts.map(move |(host, node)| Written { value: (host, local), span: node.span })

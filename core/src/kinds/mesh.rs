@@ -62,7 +62,7 @@ impl Mesh {
             faults.push(Fault::new("its name must be `default`").at(head.span));
         }
         let mut names = BTreeSet::new();
-        let clusters = node.get(&["spec", "clusters"]).map_or(&[][..], Node::elements);
+        let clusters = node.list(&["spec", "clusters"]);
         for cluster in clusters {
             let name = cluster.get(&["name"]).and_then(Node::text);
             if let Some(again) = name.filter(|name| !names.insert(*name)) {

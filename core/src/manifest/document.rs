@@ -4,15 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value as Json};
 
-use super::recognize::{Recognized, recognize};
-use super::{Manifest, TypeMeta, identity};
+use super::{Found, TypeMeta, scan};
 use crate::Error;
 use crate::finding::{Code, Finding};
 use crate::input::{CLUSTERS, named_clusters};
 use crate::name::Name;
 use crate::object::{Kind, Object};
 use crate::source::{Place, Source};
-use crate::syntax::{self, Fault, Node, Sink, Value};
+use crate::syntax::{Node, Value};
 use crate::text::listed;
 
 /// One manifest, with lists unpacked and aliases expanded.
@@ -70,7 +69,12 @@ impl<'c> Documents<'c> {
                     Some(_) => Layer::Own,
                     None => Layer::Everywhere,
                 };
-                syntax::parse(&source.text, &mut self);
+                scan(source, &self.default_namespace.clone(), |found| match found {
+                    Found::Manifest(_, it) if it.head.id.kind == Kind::ExportTest => {}
+                    Found::Manifest(meta, it) => self.add(meta, it.node, it.to_object()),
+                    Found::Other(meta, node) => self.add(meta, node, None),
+                    Found::Fault(finding) => self.findings.push(*finding),
+                });
             }
         }
         if self.findings.iter().any(|finding| finding.code == Code::Unreadable) {
@@ -79,32 +83,8 @@ impl<'c> Documents<'c> {
         Ok((self.found, self.findings))
     }
 
-    fn manifest(&mut self, node: &Node<'_>, implied: TypeMeta<'_>) {
-        let own = TypeMeta::of(node);
-        let (Some(api_version), Some(kind)) =
-            (own.api_version.or(implied.api_version), own.kind.or(implied.kind))
-        else {
-            return;
-        };
-        // An `IPAllowList` is no list.
-        if let Some(item_kind) = kind.strip_suffix("List")
-            && (item_kind.is_empty() || node.entry(&["items"]).is_some())
-        {
-            let kind = Some(item_kind).filter(|kind| !kind.is_empty());
-            for item in node.get(&["items"]).map_or(&[][..], Node::elements) {
-                self.manifest(item, TypeMeta { api_version: Some(api_version), kind });
-            }
-            return;
-        }
-        let meta = TypeMeta { api_version: Some(api_version), kind: Some(kind) };
-        let object = match recognize(meta, node) {
-            Recognized::Known(Kind::ExportTest, _) => return,
-            Recognized::Known(kind, group) => {
-                let head = identity::read(node, kind, group, &self.file, &self.default_namespace);
-                head.ok().and_then(|head| Manifest { head, node }.to_object())
-            }
-            Recognized::Mistaken(_) | Recognized::Other => None,
-        };
+    fn add(&mut self, meta: TypeMeta<'_>, node: &Node<'_>, object: Option<Object>) {
+        let TypeMeta { api_version: Some(api_version), kind: Some(kind) } = meta else { return };
         let Some(layer) = self.scope(node) else { return };
         let mut json = Map::new();
         json.extend([("apiVersion".into(), api_version.into()), ("kind".into(), kind.into())]);
@@ -129,7 +109,8 @@ impl<'c> Documents<'c> {
             .filter(|_| self.layer == Layer::Everywhere);
         let Some(entry) = entry else { return Some(self.layer) };
         let clusters = named_clusters(&entry.node)
-            .map_err(|fault| self.unreadable(fault.at(entry.span())))
+            .map_err(|fault| Finding::unreadable(&self.file, &fault.at(entry.span())))
+            .map_err(|finding| self.findings.push(finding))
             .ok()?;
         if !clusters.iter().any(|name| self.all_clusters.contains(&name)) {
             let message = format!("left out, since the input has no cluster {}", listed(&clusters));
@@ -149,18 +130,6 @@ impl<'c> Documents<'c> {
             Some(earlier) if layer >= *was => (*earlier, *was) = (document, layer),
             Some(_) => {}
         }
-    }
-}
-
-impl<'a> Sink<'a> for Documents<'_> {
-    fn document(&mut self, document: Node<'a>) {
-        for node in document.elements().iter().chain([&document]) {
-            self.manifest(node, TypeMeta::default());
-        }
-    }
-
-    fn unreadable(&mut self, fault: Fault) {
-        self.findings.push(Finding::unreadable(&self.file, &fault));
     }
 }
 

@@ -2,10 +2,11 @@
 
 mod document;
 mod identity;
+mod object;
 mod recognize;
 mod strict;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 pub(crate) use document::{Document, Documents};
 pub(crate) use identity::read as read_identity;
@@ -14,13 +15,9 @@ pub(crate) use strict::{MAX_ENTRIES, read_spec};
 
 use crate::finding::{Code, Finding};
 use crate::input::CLUSTERS;
-use crate::istio::{MeshConfigSource, Networking};
-use crate::kinds::{
-    ClusterNode, EXPORT_TO, Guardrail, Mesh, Namespace, Policy, Service, ServiceExport,
-};
+use crate::kinds::EXPORT_TO;
 use crate::name::Name;
-use crate::network;
-use crate::object::{Head, Invalid, Kind, Object};
+use crate::object::{Head, Object};
 use crate::source::{Place, Source};
 use crate::syntax::{self, Fault, Node, Sink, Span, Value};
 use recognize::Recognized;
@@ -33,14 +30,14 @@ pub(crate) struct Manifest<'n, 'a> {
 
 /// What [`scan`] comes across.
 pub(crate) enum Found<'n, 'a> {
-    Manifest(Manifest<'n, 'a>),
+    Manifest(TypeMeta<'n>, Manifest<'n, 'a>),
     /// Text that cannot be parsed, or a manifest that is too broken to have an identity.
     Fault(Box<Finding>),
     /// A document that no export decision reads.
     Other(TypeMeta<'n>, &'n Node<'a>),
 }
 
-/// Shows `visit` each manifest of `source` that is of a kind that we read, lists unpacked.
+/// Shows `visit` each document of `source`, with lists unpacked.
 pub(crate) fn scan<'a>(
     source: &'a Source,
     default_namespace: &Name,
@@ -61,7 +58,7 @@ pub(crate) fn read_json(
     let mut read = Ok(None);
     let visit = |found: Found<'_, '_>| {
         read = match found {
-            Found::Manifest(manifest) => Ok(manifest.to_object()),
+            Found::Manifest(_, manifest) => Ok(manifest.to_object()),
             Found::Fault(finding) => Err(finding),
             Found::Other(..) => Ok(None),
         };
@@ -102,8 +99,10 @@ impl<'a, F: FnMut(Found<'_, 'a>)> Scanner<'_, F> {
         if let Some(fault) = missing_separator(node).or_else(|| cut_short(node, meta)) {
             return self.unreadable(fault);
         }
+        // An `IPAllowList` is no list.
         if let Some(item_kind) = meta.kind.and_then(|kind| kind.strip_suffix("List"))
             && node.get(&["spec"]).is_none()
+            && (item_kind.is_empty() || node.entry(&["items"]).is_some())
         {
             return self
                 .list(node, TypeMeta { kind: Some(item_kind).filter(|k| !k.is_empty()), ..meta });
@@ -122,7 +121,7 @@ impl<'a, F: FnMut(Found<'_, 'a>)> Scanner<'_, F> {
             }
             Recognized::Known(kind, group) => {
                 match identity::read(node, kind, group, self.file, self.default_namespace) {
-                    Ok(head) => Found::Manifest(Manifest { head, node }),
+                    Ok(head) => Found::Manifest(meta, Manifest { head, node }),
                     Err(finding) => Found::Fault(finding),
                 }
             }
@@ -191,50 +190,4 @@ pub(crate) fn template_action(manifest: &Node<'_>) -> Option<Span> {
     values
         .find(|value| value.text().is_some_and(|text| text.contains("{{")))
         .map(|value| value.span)
-}
-
-impl Manifest<'_, '_> {
-    /// Checks the manifest. None if it turns out to be of no concern to decisions.
-    pub(crate) fn to_object(&self) -> Option<Object> {
-        let (head, node) = (self.head.clone(), self.node);
-        let read = match head.id.kind {
-            Kind::ExportTest => return None,
-            Kind::ExportMesh => Mesh::read(head, node).map(Arc::new).map(Object::Mesh),
-            Kind::ExportGuardrail => {
-                Guardrail::read(head, node).map(Arc::new).map(Object::Guardrail)
-            }
-            Kind::ServiceExportPolicy => Policy::read(head, node).map(Arc::new).map(Object::Policy),
-            Kind::Namespace => Namespace::read(head, node).map(Arc::new).map(Object::Namespace),
-            Kind::Node => ClusterNode::read(head, node).map(Arc::new).map(Object::Node),
-            Kind::Service => Service::read(head, node).map(Arc::new).map(Object::Service),
-            Kind::ServiceExport => {
-                ServiceExport::read(head, node).map(Arc::new).map(Object::Export)
-            }
-            Kind::ServiceEntry | Kind::VirtualService | Kind::DestinationRule => {
-                Networking::read(head, node).map(Arc::new).map(Object::Networking)
-            }
-            Kind::Pod => network::Pod::read(head, node).map(Arc::new).map(Object::Pod),
-            Kind::NetworkPolicy
-            | Kind::AdminNetworkPolicy
-            | Kind::BaselineAdminNetworkPolicy
-            | Kind::ClusterNetworkPolicy => {
-                network::Policy::read(head, node).map(Arc::new).map(Object::NetworkPolicy)
-            }
-            Kind::ConfigMap | Kind::IstioOperator => {
-                Ok(Object::MeshConfig(Arc::new(MeshConfigSource::read(head, node))))
-            }
-        };
-        Some(read.unwrap_or_else(|faults| self.invalid(&faults)))
-    }
-
-    pub(crate) fn invalid(&self, faults: &[Fault]) -> Object {
-        Object::Invalid(Arc::new(Invalid::new(&self.head, faults)))
-    }
-}
-
-impl Invalid {
-    pub(crate) fn new(head: &Head, faults: &[Fault]) -> Self {
-        let findings = faults.iter().map(|fault| Finding::invalid(head, fault)).collect();
-        Self { head: head.clone(), findings }
-    }
 }

@@ -99,15 +99,13 @@ impl<'c> Atlas<'c> {
     }
 
     pub(super) fn services(self) -> impl Iterator<Item = &'c Service> {
-        self.0.spaces.values().flat_map(|space| space.services.values()).map(|service| &**service)
+        self.0.services()
     }
 
     /// The pods behind a Service, whether they are ready or not.
     pub(super) fn endpoints(self, service: &'c Service) -> impl Iterator<Item = &'c Pod> {
         self.0.network.pods_in(service.head.namespace()).filter(|pod| {
-            service.selects_pods()
-                && !pod.has_ended
-                && service.selector.iter().all(|(key, value)| pod.labels.get(key) == Some(value))
+            service.selects_pods() && !pod.has_ended && pod.labels.include(&service.selector)
         })
     }
 

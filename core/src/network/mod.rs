@@ -25,6 +25,7 @@ mod pod;
 mod policy;
 mod port;
 mod read;
+mod recognize;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -36,7 +37,7 @@ pub(crate) use pod::Pod;
 pub(crate) use policy::Policy;
 pub use policy::Tier;
 pub use port::Transport;
-pub(crate) use read::{concerns_network, recognize};
+pub(crate) use recognize::{concerns_network, recognize};
 
 use crate::name::Name;
 

@@ -11,7 +11,7 @@ use crate::name::Name;
 use crate::object::Head;
 use crate::rule::Match;
 use crate::syntax::Span;
-use crate::text::{display_variant_names, joined, quoted};
+use crate::text::{display_variant_names, quoted};
 
 /// A layer of network policy. The variants are in the order in which they are tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
@@ -120,12 +120,6 @@ impl<P: Peer> Rule<P> {
 }
 
 impl Policy {
-    /// `KIND/[NAMESPACE/]NAME`.
-    pub(super) fn path(&self) -> String {
-        let id = &self.head.id;
-        format!("{}/{}", id.kind, joined(id.namespace.iter().chain([&id.name]), "/"))
-    }
-
     /// "rule `dns` of ClusterNetworkPolicy `base`".
     pub(super) fn cite<P>(&self, rule: &Rule<P>) -> String {
         format!("rule {} of {}", quoted(&rule.name), self.head.id)

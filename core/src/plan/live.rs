@@ -104,7 +104,7 @@ impl<'a> Planner<'a> {
     /// The WasmPlugins that belong in one namespace, or none if it is to stay as it is.
     ///
     /// They depend on the rules, that namespace's Services, and the labels of namespaces and Nodes.
-    /// Those of [the gateway's namespace](LiveCluster::gateway_namespace) depend on every Service,
+    /// Those of [the gateway's namespace](LiveCluster::east_west_namespace) depend on every Service,
     /// and for one in the scope of an invalid object they keep what `at_gateway`, the configuration
     /// that the gateway has now, says of it.
     pub fn wasm_plugins(

@@ -14,7 +14,6 @@ use crate::kinds::ServiceExport;
 use crate::manifest::{Document, Documents};
 use crate::object::Object;
 use crate::resolve::Resolver;
-use crate::text::listed;
 use crate::{Error, Fleet, Source};
 
 /// A cluster's manifests with the plan applied.
@@ -69,18 +68,6 @@ impl Fleet {
             }
         }
         Ok(rendering)
-    }
-
-    /// The cluster `name`, or else the only one, provided that the input is fit to decide on.
-    pub(crate) fn one_cluster(&self, name: Option<&str>) -> Result<&Cluster, Error> {
-        match self.valid_clusters(name)?.as_slice() {
-            [only] => Ok(only),
-            _ => Err(Error::new(format!(
-                "the input has the clusters {}",
-                listed(self.clusters.keys())
-            ))
-            .with_help("choose one with `--cluster`")),
-        }
     }
 
     pub(super) fn documents<'c>(&'c self, cluster: &'c Cluster) -> Documents<'c> {

@@ -23,8 +23,8 @@ const KUBE_SYSTEM: &str = "kube-system";
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ServiceSettings {
-    /// Nothing: under this profile, exports are not made by `serviceSettings`.
-    NotUsed(Profile),
+    /// Nothing: under the cluster's profile, exports are not made by `serviceSettings`.
+    NotUsed,
     /// The ExportMesh does not set `manageServiceSettings`, so the written ones are still input.
     #[non_exhaustive]
     Unmanaged {
@@ -53,7 +53,7 @@ impl Fleet {
         let cluster = self.one_cluster(cluster)?;
         let rules = cluster.rules();
         if rules.profile != Profile::Istio {
-            return Ok(ServiceSettings::NotUsed(rules.profile));
+            return Ok(ServiceSettings::NotUsed);
         }
         if !rules.spec().manage_service_settings {
             return Ok(ServiceSettings::Unmanaged { replacements: replacement::policies(cluster) });

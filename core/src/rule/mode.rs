@@ -9,6 +9,7 @@ use crate::text::display_variant_names;
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
 )]
+#[non_exhaustive]
 pub enum Mode {
     /// They stay in the cluster.
     Never,

@@ -8,6 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
 use crate::name::is_dns_label;
 use crate::text::quoted;
 
@@ -70,14 +71,18 @@ impl Port {
 }
 
 impl FromStr for Port {
-    type Err = String;
+    type Err = Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Error> {
         if text.contains(|c: char| c.is_ascii_lowercase()) && is_dns_label(text) {
             return Ok(Self::Name(text.to_owned()));
         }
         let cause = || format!("{} is not a port's name or a number from 1 to 65535", quoted(text));
-        text.parse().ok().filter(|number| *number > 0).map(Self::Number).ok_or_else(cause)
+        text.parse()
+            .ok()
+            .filter(|number| *number > 0)
+            .map(Self::Number)
+            .ok_or_else(|| Error::new(cause()))
     }
 }
 
@@ -134,7 +139,7 @@ impl FromStr for Ports {
         let range =
             text.split_once('-').filter(|(first, last)| is_number(first) && is_number(last));
         match range.map(|(first, last)| (first.parse(), last.parse())) {
-            None => text.parse().map(Self::One),
+            None => text.parse().map(Self::One).map_err(|error| error.message),
             Some((Ok(first @ 1..), Ok(last))) if first <= last => Ok(Self::Range(first, last)),
             Some(_) => Err(format!(
                 "{} is not a range of ports; give two numbers from 1 to 65535, the lower first",

@@ -65,7 +65,8 @@ impl<'a> Sink<'a> for First<'a> {
 
 /// Whether the value of `key`, which follows `earlier` in a map `depth` deep, is a list's `items`.
 fn holds_items(depth: usize, earlier: &[Entry<'_>], key: &str) -> bool {
-    depth == 0 && key == "items" && earlier.iter().any(|entry| entry.key == "apiVersion")
+    // To offer items early only saves memory, so a document with many keys is not searched through.
+    depth == 0 && key == "items" && earlier.iter().take(16).any(|entry| entry.key == "apiVersion")
 }
 
 fn too_deep(span: Span) -> Fault {

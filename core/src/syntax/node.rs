@@ -101,6 +101,11 @@ impl<'a> Node<'a> {
         self.entry(path).map(|entry| &entry.node).filter(|node| !node.is_null())
     }
 
+    /// The elements of the list at `path`, if there is one.
+    pub(crate) fn list(&self, path: &[&str]) -> &[Self] {
+        self.get(path).map_or(&[], Self::elements)
+    }
+
     /// Where the entry at `path` stands, or else its nearest ancestor.
     pub(crate) fn span_of(&self, path: &[&str]) -> Span {
         match (self.entry(path), path.split_last()) {

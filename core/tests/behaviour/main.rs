@@ -1,6 +1,6 @@
 //! What the core does with particular inputs, through its public API.
 
-#![expect(clippy::unwrap_used, reason = "helpers of tests may panic")]
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers of tests may panic")]
 
 mod admission;
 mod calls;

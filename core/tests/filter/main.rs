@@ -6,4 +6,5 @@ mod callers;
 mod config;
 mod plugins;
 mod proxy;
+mod releases;
 mod sidecar;

@@ -22,7 +22,7 @@ Examples:
   exportgate controller --cluster east --listen 0.0.0.0:8080")]
 pub(super) struct Controller {
     /// The name of this cluster in the ExportMesh
-    #[arg(long, default_value = "local")]
+    #[arg(long, default_value = exportgate_core::ONLY_CLUSTER)]
     cluster: String,
 
     /// Use this file's current context, not the pod's service account

@@ -103,7 +103,7 @@ impl Serve {
     }
 
     async fn watch(&self) -> Result<Subject> {
-        let name = self.cluster.as_deref().unwrap_or("local");
+        let name = self.cluster.as_deref().unwrap_or(exportgate_core::ONLY_CLUSTER);
         let cluster = LiveCluster::new(name, self.reading.options())?;
         Ok(Subject::Live(Live::watch(live::connect(self.kubeconfig.as_deref()).await?, cluster)))
     }

@@ -8,7 +8,6 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use exportgate_core::Survey;
-use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -17,19 +16,19 @@ use tokio::net::TcpListener;
 use tracing::warn;
 
 use super::Controller;
+use crate::metrics::{CONTENT_TYPE, Exposition};
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
 #[derive(Debug)]
 pub(super) struct Metrics {
-    registry: Registry,
+    exposition: Exposition,
     leader: Gauge,
     current: Gauge,
     registry_current: Gauge,
     /// Of the last survey: Services, exported ones, pending ones, holds and violations.
     surveyed: [Gauge; 5],
     writes: Family<Labels<3>, Counter>,
-    watch_failures: Family<Labels<1>, Counter>,
 }
 
 impl Metrics {
@@ -68,8 +67,7 @@ impl Metrics {
                 "writes",
                 "Writes to the API server and the service registry, but for the Lease",
             ),
-            watch_failures: add(&mut registry, "watch_failures", "Lists and watches that failed"),
-            registry,
+            exposition: Exposition::new(registry),
         }
     }
 
@@ -119,17 +117,8 @@ async fn ready(State(controller): State<Arc<Controller>>) -> impl IntoResponse {
     }
 }
 
-async fn metrics(
-    State(controller): State<Arc<Controller>>,
-) -> Result<impl IntoResponse, StatusCode> {
+async fn metrics(State(controller): State<Arc<Controller>>) -> impl IntoResponse {
     let (metrics, state) = (&controller.metrics, controller.live.state());
     metrics.current.set(state.is_current().into());
-    for (resource, count) in state.failures() {
-        let counter = metrics.watch_failures.get_or_create(&[("resource", resource)]);
-        counter.inner().fetch_max(count, std::sync::atomic::Ordering::Relaxed);
-    }
-    let mut text = String::new();
-    encode(&mut text, &metrics.registry).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-    let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    Ok(([(header::CONTENT_TYPE, format)], text))
+    ([(header::CONTENT_TYPE, CONTENT_TYPE)], metrics.exposition.text(state.failures()))
 }

@@ -4,7 +4,6 @@ use exportgate_core::{ObjectKey, RuleStatus};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
-use kube::api::Api;
 use serde_json::{Value, json};
 
 use super::write::{Verb, Write};
@@ -36,10 +35,7 @@ impl Report {
             return None;
         }
         let served = state.served(key.group(), &key.kind())?;
-        let api = match key.namespace() {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, served),
-            None => Api::all_with(client.clone(), served),
-        };
+        let api = crate::live::api(client.clone(), served, key.namespace());
         let RuleStatus { services, violation_count, conditions, .. } = &self.status;
         let reasons: Vec<_> = conditions.iter().map(|condition| condition.reason).collect();
         Some(Write {

@@ -191,7 +191,7 @@ impl Worker {
         if !state.cluster.has_filter() {
             namespaces = self.plugins.namespaces().cloned().collect();
         } else if state.served("", "Node").is_some() {
-            namespaces.insert(state.cluster.gateway_namespace().into());
+            namespaces.insert(state.cluster.east_west_namespace().into());
         } else {
             self.stir_all();
         }

@@ -188,12 +188,12 @@ impl Manifests {
         console.progress().phase("deciding in WebAssembly");
         let mut instance = engine.instantiate()?;
         instance.ask::<()>(&self.load_request())?;
-        console.caveats(&instance.ask::<Caveats>(&Request::Caveats {})?.findings);
+        console.caveats(&instance.ask::<Caveats>(&Request::caveats())?.findings);
         Ok(instance)
     }
 
     pub(crate) fn load_request(&self) -> Request {
         let (sources, unbuilt) = (self.files.sources.clone(), self.files.unbuilt.clone());
-        Request::Load { sources, options: self.options.clone(), unbuilt }
+        Request::load(sources, self.options.clone(), unbuilt)
     }
 }

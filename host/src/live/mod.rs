@@ -21,6 +21,7 @@ use tokio::sync::broadcast;
 
 pub(crate) use client::{connect, connect_to, read_kubeconfig};
 pub(crate) use network::NetworkNeed;
+pub(crate) use resource::api;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use state::{Stamp, State};
 
@@ -96,10 +97,7 @@ impl Live {
     pub(crate) fn api(&self, key: &ObjectKey) -> Option<Api<DynamicObject>> {
         let (client, state) = (self.0.client.clone(), self.state());
         let served = state.served(key.group(), &key.kind())?;
-        Some(match key.namespace() {
-            Some(namespace) => Api::namespaced_with(client, namespace, served),
-            None => Api::all_with(client, served),
-        })
+        Some(api(client, served, key.namespace()))
     }
 
     /// Asks the API server for an object that the watch may not have brought yet.

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use kube::Client;
-use kube::api::{ApiResource, GroupVersionKind};
+use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, TypeMeta};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Resource {
@@ -109,4 +109,23 @@ impl fmt::Display for Resource {
         let dot = if self.group.is_empty() { "" } else { "." };
         write!(f, "{}{dot}{}", self.plural, self.group)
     }
+}
+
+/// The API of `served` in one namespace, or else across the cluster.
+pub(crate) fn api(
+    client: Client,
+    served: &ApiResource,
+    namespace: Option<&str>,
+) -> Api<DynamicObject> {
+    match namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, served),
+        None => Api::all_with(client, served),
+    }
+}
+
+/// Gives an item of a list the type that it does not say, and drops its largest bookkeeping.
+pub(super) fn unlist(object: &mut DynamicObject, served: &ApiResource) {
+    let ApiResource { api_version, kind, .. } = served.clone();
+    object.types = Some(TypeMeta { api_version, kind });
+    object.metadata.managed_fields = None;
 }

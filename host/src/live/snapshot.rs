@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use exportgate_core::Source;
 use futures::future::join_all;
 use kube::Client;
-use kube::api::{Api, ApiResource, DynamicObject, ListParams, TypeMeta};
+use kube::api::{ApiResource, DynamicObject, ListParams};
 use serde_json::Value;
 
 use super::network::{NetworkNeed, PODS, shed_pod};
@@ -104,13 +104,10 @@ impl Snapshot {
             return Ok(Listing::NotInstalled);
         };
         let mut params = ListParams::default().limit(PAGE_SIZE);
-        let api = match place {
-            None => Api::all_with(self.client.clone(), &served),
-            Some((namespace, name)) => {
-                params.field_selector = name.as_ref().map(|name| format!("metadata.name={name}"));
-                Api::namespaced_with(self.client.clone(), namespace, &served)
-            }
-        };
+        let name = place.and_then(|(_, name)| name.as_ref());
+        params.field_selector = name.map(|name| format!("metadata.name={name}"));
+        let api =
+            super::api(self.client.clone(), &served, place.map(|(namespace, _)| &**namespace));
         let (mut sources, mut restarts) = (Vec::new(), 0);
         loop {
             let page = match in_time(api.list(&params)).await? {
@@ -143,9 +140,7 @@ impl Snapshot {
         if resource == CONFIG_MAPS && object.data.pointer("/data/mesh").is_none() {
             return Ok(None);
         }
-        // The items of a list do not say their type.
-        let ApiResource { api_version, kind, .. } = served.clone();
-        object.types = Some(TypeMeta { api_version, kind });
+        super::resource::unlist(&mut object, served);
         shed_bulk(&mut object);
         if resource == PODS {
             shed_pod(&mut object);
@@ -160,7 +155,6 @@ impl Snapshot {
 
 /// Drops what takes most of an object's bytes and says nothing of its own.
 fn shed_bulk(object: &mut DynamicObject) {
-    object.metadata.managed_fields = None;
     if let Some(annotations) = &mut object.metadata.annotations {
         annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     }

@@ -57,7 +57,7 @@ impl State {
     /// Whether everything has been listed. It stays so while the API server is away, but not while
     /// the MeshConfig is still to be fetched from a place that the ExportMesh has newly named.
     pub(crate) fn is_synced(&self) -> bool {
-        self.listed.len() > CLUSTER_WIDE.len() && !self.has_mesh_config_moved()
+        self.unlisted().next().is_none() && !self.has_mesh_config_moved()
     }
 
     /// Whether it is synced, and no watch is known to be behind.
@@ -73,8 +73,11 @@ impl State {
 
     /// The resources that are still to be listed for the first time.
     pub(crate) fn awaited(&self) -> Vec<String> {
-        let all = CLUSTER_WIDE.iter().chain([&CONFIG_MAPS]);
-        all.filter(|each| !self.listed.contains_key(each)).map(ToString::to_string).collect()
+        self.unlisted().map(ToString::to_string).collect()
+    }
+
+    fn unlisted(&self) -> impl Iterator<Item = &'static Resource> {
+        CLUSTER_WIDE.iter().chain([&CONFIG_MAPS]).filter(|each| !self.listed.contains_key(each))
     }
 
     /// How often each resource's list or watch has failed.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use exportgate_core::ObjectKey;
 use futures::StreamExt;
-use kube::api::{Api, ApiResource, DynamicObject, TypeMeta};
+use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::watcher::{self, Event};
 use tracing::{debug, info, warn};
 
@@ -92,10 +92,8 @@ impl Watch {
     /// watch has expired, or the version is no longer served.
     async fn follow(&mut self, served: &ApiResource) {
         let client = self.live.0.client.clone();
-        let api = match &self.place {
-            Some((namespace, _)) => Api::namespaced_with(client, namespace, served),
-            None => Api::all_with(client, served),
-        };
+        let api =
+            super::api(client, served, self.place.as_ref().map(|(namespace, _)| &**namespace));
         let field_selector = self.name.as_ref().map(|name| format!("metadata.name={name}"));
         let config = watcher::Config { field_selector, ..watcher::Config::default() };
         let mut events = pin!(watcher::watcher(api, config));
@@ -127,10 +125,7 @@ impl Watch {
     fn apply(&mut self, mut object: DynamicObject, served: &ApiResource) {
         let Some(key) = self.key(&object) else { return };
         self.unseen.remove(&key);
-        // The items of a list do not say their type.
-        let ApiResource { api_version, kind, .. } = served.clone();
-        object.types = Some(TypeMeta { api_version, kind });
-        object.metadata.managed_fields = None;
+        super::resource::unlist(&mut object, served);
         match super::read(&object) {
             Ok(Some(read)) => {
                 if self.live.state_mut().insert(read, Stamp::of(&key, &object)) {

@@ -11,7 +11,8 @@ use super::Diagnostics;
 
 /// Such tools have one field for all that is to be said.
 fn full_text(finding: &Finding, clusters: &[&str]) -> String {
-    let clusters = (clusters != ["local"] && !clusters.is_empty()).then(|| clusters.join(", "));
+    let clusters = (clusters != [exportgate_core::ONLY_CLUSTER] && !clusters.is_empty())
+        .then(|| clusters.join(", "));
     let lines = [
         Some(finding.message.clone()),
         clusters.map(|clusters| format!("cluster: {clusters}")),

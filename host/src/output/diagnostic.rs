@@ -63,7 +63,7 @@ impl Diagnostics {
             let title = level.primary_title(&finding.message).id(finding.code.to_string());
             let related = finding.related.iter().map(|it| self.quote(&it.place, Some(&it.message)));
             let note = match clusters.as_slice() {
-                [] | ["local"] => None,
+                [] | [exportgate_core::ONLY_CLUSTER] => None,
                 [only] => Some(format!("in cluster {}", printable(only))),
                 several => Some(format!("in clusters {}", printable(&several.join(", ")))),
             };

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rustls::ServerConfig;
-use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::{ClientHello, ResolvesServerCert};
@@ -39,7 +38,7 @@ impl CertificateFiles {
     pub(super) fn acceptor(self, metrics: Arc<Metrics>) -> Result<TlsAcceptor> {
         let contents = self.read()?;
         let current = Arc::new(Current(RwLock::new(self.parse(&contents)?)));
-        let mut config = ServerConfig::builder_with_provider(provider().into())
+        let mut config = ServerConfig::builder_with_provider(crate::tls::provider().into())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_cert_resolver(current.clone());
@@ -86,15 +85,7 @@ impl CertificateFiles {
         ensure!(!chain.is_empty(), "`{chain_file}` has no certificate");
         let key = PrivateKeyDer::from_pem_slice(key)
             .with_context(|| format!("`{key_file}` has no private key"))?;
-        let pair = CertifiedKey::from_der(chain, key, &provider());
+        let pair = CertifiedKey::from_der(chain, key, &crate::tls::provider());
         pair.map(Arc::new).with_context(|| format!("`{key_file}` is not the key of `{chain_file}`"))
     }
-}
-
-#[expect(
-    deprecated,
-    reason = "ring has no post-quantum algorithms, but it is the one provider in this build"
-)]
-fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
 }

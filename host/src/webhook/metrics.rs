@@ -11,6 +11,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use crate::metrics::Exposition;
+
 const KINDS: [&str; 9] = [
     "Service",
     "ServiceExport",
@@ -22,14 +24,12 @@ const KINDS: [&str; 9] = [
     "VirtualService",
     "DestinationRule",
 ];
-/// The causes of a refusal that are not findings.
-const CAUSES: [&str; 3] = ["leaves-guardrail", "rules-in-doubt", "not-judged"];
 
 type Counters<Value, const LABELS: usize = 1> = Family<[(&'static str, Value); LABELS], Counter>;
 
 #[derive(Debug)]
 pub(super) struct Metrics {
-    registry: Registry,
+    exposition: Exposition,
     reviews: Counters<&'static str, 3>,
     durations: Histogram,
     refusals: Counters<String>,
@@ -38,7 +38,6 @@ pub(super) struct Metrics {
     lookups: Counters<&'static str>,
     bad_requests: Counters<u16>,
     reloads: Counters<&'static str>,
-    watch_failures: Counters<String>,
     ready: Gauge,
 }
 
@@ -55,7 +54,8 @@ impl Metrics {
                 metric
             }};
         }
-        let codes = Code::ALL.iter().map(ToString::to_string).chain(CAUSES.map(String::from));
+        let causes = AdmissionResponse::CAUSES.iter().map(ToString::to_string);
+        let codes = Code::ALL.iter().map(ToString::to_string).chain(causes);
         let buckets = exponential_buckets(0.000_025, 4.0, 10);
         Self {
             refusals: metric!("refusals", "Writes that were or would be refused"),
@@ -70,9 +70,8 @@ impl Metrics {
             lookups: metric!("lookups", "Cache misses for which the API server was asked"),
             bad_requests: metric!("bad_requests", "Requests that were no review"),
             reloads: metric!("certificate_reloads", "Changes to the certificate's files"),
-            watch_failures: metric!("watch_failures", "Lists and watches that failed"),
             ready: metric!("ready", "Whether `/readyz` succeeds", Gauge::default()),
-            registry,
+            exposition: Exposition::new(registry),
         }
     }
 
@@ -82,13 +81,7 @@ impl Metrics {
         response: &AdmissionResponse,
         time: Duration,
     ) {
-        let annotation = |key| response.audit_annotations.get(key).map_or("", String::as_str);
-        let verdict = match annotation("verdict") {
-            _ if !response.allowed => "refused",
-            "would-refuse" => "would-refuse",
-            "tolerated" => "tolerated",
-            _ => "allowed",
-        };
+        let verdict = response.verdict();
         let kind = KINDS.into_iter().find(|kind| *kind == review.kind()).unwrap_or("other");
         let operation = match review.operation() {
             Operation::Create => "CREATE",
@@ -101,7 +94,8 @@ impl Metrics {
             .inc();
         self.durations.observe(time.as_secs_f64());
         if matches!(verdict, "refused" | "would-refuse") {
-            for code in annotation("codes").split(',').filter_map(|code| self.codes.get(code)) {
+            let codes = response.audit_annotations.get("codes").map_or("", String::as_str);
+            for code in codes.split(',').filter_map(|code| self.codes.get(code)) {
                 self.refusals.get_or_create(&[("code", code.clone())]).inc();
             }
         }
@@ -125,13 +119,6 @@ impl Metrics {
 
     pub(super) fn report(&self, is_ready: bool, watch_failures: Vec<(String, u64)>) -> String {
         self.ready.set(is_ready.into());
-        for (resource, count) in watch_failures {
-            let counter = self.watch_failures.get_or_create(&[("resource", resource)]);
-            counter.inner().fetch_max(count, std::sync::atomic::Ordering::Relaxed);
-        }
-        let mut text = String::new();
-        // Writing to a string cannot fail.
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).unwrap_or_default();
-        text
+        self.exposition.text(watch_failures)
     }
 }

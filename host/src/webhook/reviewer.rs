@@ -198,9 +198,8 @@ fn log(review: &Review, ReviewResponse { response, .. }: &ReviewResponse) {
             )
         };
     }
-    if let Some(verdict) = response.audit_annotations.get("verdict") {
-        at_level!(info, verdict);
-    } else {
-        at_level!(debug, if response.allowed { "allowed" } else { "refused" });
+    match response.verdict() {
+        verdict @ "allowed" => at_level!(debug, verdict),
+        verdict => at_level!(info, verdict),
     }
 }

@@ -23,7 +23,6 @@ const MAX_LARGE_REVIEWS: usize = 8;
 const MAX_DISCARDED_BYTES: usize = 4 * Review::MAX_BYTES;
 
 const TEXT: &str = "text/plain; charset=utf-8";
-const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Reply = Response<Full<Bytes>>;
 
@@ -52,7 +51,7 @@ impl Routes {
                 Some(cause) => text(StatusCode::SERVICE_UNAVAILABLE, &cause),
             },
             ("/metrics", &Method::GET | &Method::HEAD) => {
-                reply(StatusCode::OK, OPEN_METRICS, self.reviewer.report())
+                reply(StatusCode::OK, crate::metrics::CONTENT_TYPE, self.reviewer.report())
             }
             ("/validate", _) => only("POST"),
             ("/healthz" | "/readyz" | "/metrics", _) => only("GET, HEAD"),

@@ -11,10 +11,15 @@ mod contexts;
 mod diff;
 #[cfg(feature = "e2e")]
 mod engines;
+#[path = "../excess/mod.rs"]
+mod excess;
 mod files;
 mod formats;
+mod limits;
+mod manual;
 mod network;
 mod reading;
+mod releases;
 mod status;
 
 use std::fs;

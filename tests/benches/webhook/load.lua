@@ -1,4 +1,5 @@
--- Has wrk post the lines of reviews.json in turn, and prints: responses, refusals, errors, seconds.
+-- Has wrk post the lines of reviews.json in turn, and prints: responses, refusals, errors, seconds,
+-- and the 99th percentile of the latency in milliseconds.
 local requests, position, worker = {}, 0, nil
 refusals = 0
 
@@ -23,10 +24,10 @@ function response(_, _, body)
   end
 end
 
-function done(summary)
+function done(summary, latency)
   local errors = 0
   for _, count in pairs(summary.errors) do
     errors = errors + count
   end
-  print(summary.requests, worker:get("refusals"), errors, summary.duration / 1e6)
+  print(summary.requests, worker:get("refusals"), errors, summary.duration / 1e6, latency:percentile(99) / 1e3)
 end

@@ -248,7 +248,7 @@ fn what_another_writes_between_the_read_and_the_write_stays() -> Result<()> {
     let entries = until(&controller, &etcd, &[])?;
     let taken = entries.iter().filter(|(_, value)| *value == "taken").map(|(key, _)| key);
     assert_eq!(
-        BTreeSet::from_iter(taken),
+        taken.collect::<BTreeSet<_>>(),
         [&first, &second, &"shop/services/search/x".into()].into()
     );
     assert!(entries.contains_key("shop/services/search"), "{entries:#?}");

@@ -68,7 +68,7 @@ pub(super) fn tell<P: Peer>(
         Ground::Isolated { by, rival: other } => {
             let policies = by.iter().map(|applied| applied.policy);
             step.tier = by.first().map(|first| first.rank.tier);
-            step.policy = policies.clone().next().map(Policy::path);
+            step.policy = policies.clone().next().map(|policy| policy.head.id.path());
             let selects = |it: &Policy| {
                 Related::new(it.head.place(), format!("{} selects the pod", it.head.id))
             };
@@ -84,7 +84,7 @@ pub(super) fn tell<P: Peer>(
 impl CallStep {
     fn decided_by<P>(&mut self, hit: &Hit<'_, P, &Policy>) {
         self.tier = Some(hit.by.rank.tier);
-        self.policy = Some(hit.by.policy.path());
+        self.policy = Some(hit.by.policy.head.id.path());
         self.rule = Some(hit.rule.name.to_string());
         self.because.push(related(hit));
     }

@@ -26,7 +26,7 @@ impl Fleet {
         }
         let applied = atlas.applied(&atlas.party(found), |policy| policy.egress.clone());
         let policies = applied.iter().map(|applied| {
-            let name = printable(&applied.policy.path()).into_owned();
+            let name = printable(&applied.policy.head.id.path()).into_owned();
             let rules = applied.rules.iter().map(|rule| Rule {
                 name: format!("{name}#{}", printable(&rule.name)).into(),
                 ..rule.clone()

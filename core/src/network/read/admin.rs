@@ -5,7 +5,7 @@
 use serde::Deserialize;
 
 use super::admin_ports::{PortV1, PortV2};
-use super::{elements, fields, read_spec};
+use super::{fields, read_spec};
 use crate::network::peer::{Block, Cidr, Domain, EgressPeer, IngressPeer, Peer, Pods};
 use crate::network::policy::{Action, Policy, Rank, Rule, Rules, Stranger, Tier};
 use crate::network::port::Ports;
@@ -92,7 +92,7 @@ impl Dialect {
         narrow: fn(EgressPeer) -> Option<P>,
     ) -> Result<Option<Rules<P>>, Fault> {
         let mut rules = Vec::new();
-        for (mut spec, node) in specs.into_iter().zip(elements(spec, &[direction])) {
+        for (mut spec, node) in specs.into_iter().zip(spec.list(&[direction])) {
             let index = rules.len();
             if spec.name.is_empty() {
                 spec.name = format!("{direction}[{index}]");
@@ -130,8 +130,7 @@ impl Dialect {
         let specs = specs.ok_or_else(|| Fault::new(format!("`{peers_key}` needs a peer")))?;
 
         let (mut peers, mut stranger) = (Vec::new(), None);
-        for (index, (spec, node)) in specs.into_iter().zip(elements(node, &[peers_key])).enumerate()
-        {
+        for (index, (spec, node)) in specs.into_iter().zip(node.list(&[peers_key])).enumerate() {
             let locate = |fault: Fault| fault.at(node.span).in_entry(index).within(peers_key);
             if fields(node).nth(1).is_some() {
                 return Err(locate(one_of("a peer's fields")));

@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 
 use serde::Deserialize;
 
-use super::{elements, fields, read_spec};
+use super::{fields, read_spec};
 use crate::labels::NAMESPACE_NAME;
 use crate::network::peer::{Block, Cidr, IngressPeer, Peer, Pods};
 use crate::network::policy::{Action, Policy, Rank, Rule, Rules, Stranger, Tier};
@@ -41,10 +41,10 @@ fn rules<P: Peer + From<IngressPeer>>(
     own: &KubeSelector,
 ) -> Rules<P> {
     let mut rules = Vec::new();
-    for ((specs, ports), node) in specs.zip(elements(manifest, &["spec", direction])) {
+    for ((specs, ports), node) in specs.zip(manifest.list(&["spec", direction])) {
         let mut peers = Vec::from_iter(specs.is_empty().then_some(P::ANYONE));
         let mut stranger = None;
-        for (PeerSpec(spec), node) in specs.into_iter().zip(elements(node, &[peers_key])) {
+        for (PeerSpec(spec), node) in specs.into_iter().zip(node.list(&[peers_key])) {
             let unknown = fields(node).find(|field| !PEER_FIELDS.contains(&&*field.key));
             if let Some(peer) = spec.into_peer(own).filter(|_| unknown.is_none()) {
                 peers.push(peer.into());

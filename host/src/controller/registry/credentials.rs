@@ -56,7 +56,7 @@ impl Credentials {
         for authority in authorities.map_or(Ok(Vec::new()), |pem| certificates(&pem.0, "ca.crt"))? {
             roots.add(authority).context("`ca.crt` has a certificate that cannot be used")?;
         }
-        let provider = rustls::crypto::ring::default_provider().into();
+        let provider = crate::tls::provider().into();
         let builder =
             ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
         let builder = if roots.is_empty() && etcd.endpoints().any(|url| url.starts_with("https:")) {

@@ -1,0 +1,110 @@
+//! What each release stored still opens, and what it printed is still printed.
+//!
+//! `tests/releases/README.md` describes the samples.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use exportgate_core::api::Session;
+use exportgate_core::registry::{Addresses, Stored};
+use exportgate_core::{Fleet, Options, Source};
+use serde_json::{Value, json};
+
+use crate::{Run, checkout, command};
+
+/// Words for people. They must still be there, but may be other words.
+const PROSE: [&str; 11] = [
+    "message",
+    "help",
+    "summary",
+    "profileReason",
+    "by",
+    "note",
+    "who",
+    "causes",
+    "refusal",
+    "text",
+    "warnings",
+];
+
+fn releases() -> Vec<PathBuf> {
+    let all = fs::read_dir(checkout().join("tests/releases")).unwrap();
+    let folders: Vec<_> = all.map(|entry| entry.unwrap().path()).filter(|it| it.is_dir()).collect();
+    assert!(!folders.is_empty());
+    folders
+}
+
+fn json_of(path: &Path) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+/// Fails unless `now` is `then`, but for fields that were added and words that were changed.
+fn assert_keeps(then: &Value, now: &Value, path: &str) {
+    match (then, now) {
+        (Value::Object(then), Value::Object(now)) => {
+            for (key, then) in then {
+                let path = format!("{path}.{key}");
+                let now = now.get(key).expect(&path);
+                if PROSE.contains(&&**key) {
+                    assert_eq!(std::mem::discriminant(then), std::mem::discriminant(now), "{path}");
+                } else {
+                    assert_keeps(then, now, &path);
+                }
+            }
+        }
+        (Value::Array(then), Value::Array(now)) if then.len() == now.len() => {
+            for (index, (then, now)) in then.iter().zip(now).enumerate() {
+                assert_keeps(then, now, &format!("{path}[{index}]"));
+            }
+        }
+        _ => assert_eq!(then, now, "{path}"),
+    }
+}
+
+#[test]
+fn each_command_prints_what_it_did() {
+    for release in releases() {
+        for line in fs::read_to_string(release.join("commands.txt")).unwrap().lines() {
+            let (answer, rest) = line.split_once(": exit ").unwrap();
+            let (status, arguments) = rest.split_once(": ").unwrap();
+            let run = Run::of(&mut command(&release, arguments));
+            assert_eq!(run.status.to_string(), status, "{line}: {}", run.stderr);
+            assert_keeps(&json_of(&release.join(answer)), &run.json(), answer);
+        }
+    }
+}
+
+#[test]
+fn the_engine_answers_each_request_as_it_did() {
+    for release in releases() {
+        let mut session = Session::default();
+        for line in fs::read_to_string(release.join("engine.jsonl")).unwrap().lines() {
+            let [request, then]: [Value; 2] = serde_json::from_str(line).unwrap();
+            let now = serde_json::from_slice(&session.handle(request.to_string().as_bytes()));
+            assert_keeps(&then, &now.unwrap(), &format!("{:.40}", request.to_string()));
+        }
+    }
+}
+
+#[test]
+fn registry_entries_are_still_their_clusters_own() {
+    for release in releases() {
+        let listing = json_of(&release.join("answers/registry.json"));
+        let stored = |entry: &Value| {
+            let [key, value] = ["key", "value"].map(|field| entry[field].as_str().unwrap());
+            Stored::new(key.as_bytes(), value.as_bytes(), 1)
+        };
+        let stored: Vec<_> = listing["entries"].as_array().unwrap().iter().map(stored).collect();
+        let steps = |files: &[&str]| {
+            let read =
+                |file: &&str| Source::new(file, &fs::read_to_string(release.join(file)).unwrap());
+            let fleet =
+                Fleet::read(&files.iter().map(read).collect::<Vec<_>>(), Options::default())
+                    .unwrap();
+            let plan = fleet.registry(Some("east")).unwrap().plan(&stored, &Addresses::new());
+            json!(plan.steps.iter().map(|step| &step.value).collect::<Vec<_>>())
+        };
+        assert_eq!(steps(&["mesh/mesh.yaml", "mesh/shop.yaml"]), json!([]));
+        assert_eq!(steps(&["mesh/mesh.yaml"]), json!([null, null, null, null]));
+    }
+}

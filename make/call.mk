@@ -1,0 +1,4 @@
+BENCHES += bench-call
+
+bench-call:
+	cargo run --locked --release --package exportgate-cedar

@@ -1,0 +1,5 @@
+//! See [`exportgate_fuzz::reviews`].
+
+#![cfg_attr(fuzzing, no_main)]
+
+exportgate_fuzz::target!(exportgate_fuzz::reviews);
