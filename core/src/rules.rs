@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
+use crate::gateway::GatewaySpec;
 use crate::input::Options;
 use crate::istio::{ISTIO_NAMESPACE, LocalHosts, MeshConfig, MeshConfigSource, Networking};
 use crate::kinds::{ClusterSpec, Guardrail, Mesh, MeshSpec, Policy, Profile};
@@ -106,8 +107,13 @@ impl Rules {
         Subject::named(name, self.declared(name).map(|declared| &declared.labels))
     }
 
+    pub(crate) fn gateway(&self) -> Option<&GatewaySpec> {
+        self.declared(&self.cluster)?.gateway.as_ref()
+    }
+
+    /// The gateway's namespace where it is written, as it is for one that goes by `exportTo`.
     pub(crate) fn gateway_namespace(&self) -> Option<&Name> {
-        Some(&self.declared(&self.cluster)?.gateway.as_ref()?.namespace.as_ref()?.0)
+        Some(&self.gateway()?.namespace.as_ref()?.0)
     }
 
     /// The `exportTo` that Istio acts on: the object's own, or else the default.

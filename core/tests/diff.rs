@@ -288,3 +288,95 @@ fn an_invalid_side_is_refused() {
         assert_eq!(refusal.unwrap_err().message, "the input has invalid objects");
     }
 }
+
+#[test]
+fn a_looser_filter_widens() {
+    let filter = |settings: &str, clusters: &str| {
+        mesh(&format!("filter: {{url: 'oci://f', {settings}}}, clusters: [{{name: a}}{clusters}]"))
+    };
+    let local = "unknownCluster: local";
+    let [west, placed] = [", {name: b}", ", {name: b, networks: [10.2.0.0/16]}"];
+    for (old, new, gain) in [
+        (filter("", ""), filter("audit: true", ""), "the callers that only the filter keeps out"),
+        (filter("", ""), filter(local, ""), "callers whose cluster cannot be told, as local ones"),
+        (
+            filter("", ""),
+            filter("trustPeerMetadata: true", ""),
+            "callers as the cluster and the pod that they claim to be",
+        ),
+        (filter("", west), filter("", ""), "callers of an unknown cluster, as local ones"),
+        (filter(local, placed), filter(local, west), "network `10.2.0.0/16`, as local callers"),
+    ] {
+        assert_eq!(told(&diff("", &old, &new))[0], format!("+filter {gain}"));
+    }
+    assert!(!diff("", &filter("audit: true", ""), &filter("", "")).widens);
+}
+
+#[test]
+fn a_lifted_guardrail_may_open_the_port_that_a_service_shares() {
+    let service = |name: &str, app: &str| {
+        let spec = format!("spec: {{selector: {{app: {app}}}, ports: [{{port: 80}}]}}");
+        object("v1", "Service", &format!("namespace: shop, name: {name}"), &spec)
+    };
+    let held = guardrail("serviceSelector: {names: [admin]}, limits: {export: Never}");
+    let lifted = |app| {
+        told(&diff(
+            &[mesh("filter: {url: 'oci://f'}"), service("cart", "a"), service("admin", app)]
+                .concat(),
+            &held,
+            "",
+        ))
+    };
+    assert_eq!(lifted("a"), ["+filter callers of `cart`, which may share its pods' port"]);
+    assert_eq!(lifted("b"), [""; 0]);
+}
+
+#[test]
+fn a_load_balancer_widens_by_a_port_or_a_network_whatever_the_mesh_sees() {
+    let balancer = |ports: &str, ranges: &str| {
+        let spec =
+            format!("type: LoadBalancer, ports: [{ports}], loadBalancerSourceRanges: [{ranges}]");
+        object("v1", "Service", "namespace: shop, name: cart", &format!("spec: {{{spec}}}"))
+    };
+    let (web, old) = ("{port: 80}", balancer("{port: 80}", "10.0.0.0/8"));
+    for (new, expected) in [
+        (
+            balancer("{port: 80}, {port: 22}", "10.0.0.0/8"),
+            "+publishing whoever reaches its port `22/TCP` from outside",
+        ),
+        (
+            balancer(web, "10.0.0.0/8, 192.0.2.0/24"),
+            "+publishing network `192.0.2.0/24`, at its load balancer",
+        ),
+        (balancer(web, ""), "+publishing every network, at its load balancer"),
+        (balancer(web, "10.1.0.0/16"), "-publishing network `10.0.0.0/8`, at its load balancer"),
+    ] {
+        assert_eq!(told(&diff(&policy("exportTo: ['~']"), &old, &new)), [expected]);
+    }
+}
+
+#[test]
+fn a_gateway_widens_as_it_comes_or_takes_callers_without_a_certificate() {
+    let gateway = |fields: &str| mesh(&format!("clusters: [{{name: a, {fields}}}]"));
+    let new = told(&diff("", &gateway(""), &gateway("gateway: {replicas: 2}")));
+    assert_eq!(
+        new,
+        ["+publishing whoever reaches it as `InternalLoadBalancer`, at the export gateway"]
+    );
+    let opened = told(&diff("", &gateway("gateway: {tlsSecret: tls}"), &gateway("gateway: {}")));
+    assert!(opened.contains(&"+publishing callers in plain HTTP, at the export gateway".into()));
+}
+
+#[test]
+fn a_network_policy_widens_unless_it_can_only_refuse() {
+    let policy = |ingress: &str| {
+        let spec = format!("spec: {{podSelector: {{}}, ingress: [{ingress}]}}");
+        object("networking.k8s.io/v1", "NetworkPolicy", "namespace: shop, name: n", &spec)
+    };
+    let (closed, open) = (policy(""), policy("{}"));
+    for (old, new, widens) in [(&*closed, "", true), (&closed, &open, true), ("", &closed, false)] {
+        let diff = diff("", old, new);
+        assert_eq!((diff.widens, &*diff.changes[0].kind), (widens, "NetworkPolicy"));
+    }
+    assert_eq!(diff("", &open, &format!("\n{open}")).changes, []);
+}

@@ -273,7 +273,8 @@ fn written_service_settings_are_not_replaced_unasked() {
 #[test]
 fn whatever_is_decided_is_printed() {
     let service = "{apiVersion: v1, kind: Service, metadata: {name: cart, namespace: shop}}";
-    let no_list = "{apiVersion: example.com/v1, kind: IPAllowList, metadata: {name: a}, ranges: []}";
+    let no_list =
+        "{apiVersion: example.com/v1, kind: IPAllowList, metadata: {name: a}, ranges: []}";
     let printed = items("", &[&format!("kind: List\nitems: [{service}]"), no_list]);
     assert_eq!(names(&printed), ["Service/cart", "IPAllowList/a"]);
 }

@@ -33,13 +33,21 @@ pub(super) fn check(before: &Cluster, write: &Write<'_>, judgement: &mut Judgeme
             _ => false,
         }
     };
-    for guardrail in rules.guardrails.iter().filter(|rule| rule.enforces && leaves(rule)) {
-        let change = format!("this change of labels takes {id} out of {}", guardrail.cited());
+    let left = rules.guardrails.iter().filter(|rule| rule.enforces && leaves(rule));
+    let left = left.map(|rule| (format!("takes {id} out of {}", rule.cited()), &rule.head));
+    // Nobody knows which labels an invalid guardrail selects by.
+    let is_relabelled = matches!((&write.old, &write.new),
+        (Some(Object::Namespace(old)), Object::Namespace(new)) if old.labels != new.labels);
+    let unread = rules.invalid.iter().map(|rule| &rule.head);
+    let unread = unread.filter(|rule| is_relabelled && rule.id.kind == Kind::ExportGuardrail);
+    let unread = unread.map(|rule| (format!("may take {id} out of the invalid {}", rule.id), rule));
+    for (change, guardrail) in left.chain(unread) {
+        let change = format!("this change of labels {change}");
         let (remarks, text) = match objection(rules, write.user) {
             Some(help) => (&mut judgement.refusals, format!("{change} (help: {help})")),
             None => (&mut judgement.warnings, change),
         };
-        let guardrail = Some(guardrail.head.name().clone());
+        let guardrail = Some(guardrail.name().clone());
         remarks.push(Remark { guardrail, ..Remark::new(super::response::LEAVES_GUARDRAIL, &text) });
     }
 }

@@ -49,10 +49,9 @@ fn is_new_request(before: &Cluster, write: &Write<'_>, profile: Option<Profile>)
         MeshConfig::is_global(config, before.namespace(write.home()), &labels) != Match::No
     };
     match (&write.old, &write.new) {
-        (old, Object::Export(new)) if profile != Some(Profile::IstioAmbient) => match old {
-            Some(Object::Export(old)) => old.is_managed && !new.is_managed,
-            _ => true,
-        },
+        (old, Object::Export(_)) if profile != Some(Profile::IstioAmbient) => {
+            !matches!(old, Some(Object::Export(_))) || write.takes_over_an_export()
+        }
         (old, Object::Service(new)) if profile.is_none_or(|p| p == Profile::IstioAmbient) => {
             is_global(new) && !matches!(old, Some(Object::Service(old)) if is_global(old))
         }

@@ -7,7 +7,7 @@ use super::{escape, freeze};
 use crate::check;
 use crate::cluster::Cluster;
 use crate::finding::{Code, Finding, Severity};
-use crate::kinds::ServiceType;
+use crate::kinds::{MANAGED_BY, ServiceType};
 use crate::name::Name;
 use crate::object::{Kind, Object};
 use crate::resolve::Resolver;
@@ -108,13 +108,28 @@ pub(super) fn judge(mut scene: Cluster, write: &Write<'_>, known: &Knowledge) ->
             if !is_own {
                 others.note(object, finding, is_added(finding, earlier, &now));
             } else if finding.severity == Severity::Warning {
-                judgement.warnings.extend(known.can_tell(finding.code).then(|| finding.into()));
-            } else if is_added(finding, earlier, &now) && !is_our_output(finding, write) {
+                judgement
+                    .warnings
+                    .extend(known.can_tell(finding.code, write).then(|| finding.into()));
+            } else if is_added(finding, earlier, &now) && !is_our_output(finding, write)
+                || finding.code == Code::ExportForbidden && write.takes_over_an_export()
+            {
                 judgement.refusals.push(finding.into());
             } else {
                 judgement.tolerated.push(finding.into());
             }
         }
+    }
+    if let (Some(Object::Export(old)), Object::Export(new)) = (&write.old, &write.new)
+        && old.is_managed
+        && new.is_managed
+    {
+        let text = format!(
+            "{id} is exportgate's, so it is no request, and goes when the mode is no longer `Auto` \
+             (help: to keep it, remove its label `{}`)",
+            MANAGED_BY.0
+        );
+        judgement.warnings.push(Remark::new("managed-export", &text));
     }
     judgement.warnings.splice(..0, others.remarks(known));
     judgement.is_provisional =
@@ -124,10 +139,13 @@ pub(super) fn judge(mut scene: Cluster, write: &Write<'_>, known: &Knowledge) ->
 
 impl Knowledge {
     /// Some warnings say that nothing of a kind exists, which takes more than an excerpt to know.
-    fn can_tell(&self, code: Code) -> bool {
+    fn can_tell(&self, code: Code, write: &Write<'_>) -> bool {
+        // The webhook does not watch Istio's objects.
+        let is_blind = matches!(&write.new, Object::Guardrail(rule)
+            if self.is_live && rule.kinds.iter().any(|kind| *kind != Kind::Service));
         match code {
             Code::UnknownNamespace => self.is_only_cluster,
-            Code::PolicyUnused => self.is_only_cluster && !self.is_partial,
+            Code::PolicyUnused => self.is_only_cluster && !self.is_partial && !is_blind,
             _ => true,
         }
     }

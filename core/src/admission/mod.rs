@@ -152,7 +152,7 @@ impl Fleet {
                 Object::from_json(manifest)?.into_iter().for_each(|object| scene.replace(object));
             }
             known.is_partial = *partial;
-            known.doubt = doubt.clone().or_else(|| Some(cluster.check_declared().err()?.message));
+            known.doubt = doubt.clone().or_else(|| cluster.doubt());
         } else {
             let Excerpt { objects, is_partial, .. } = Excerpt::of(cluster, write);
             for object in objects.into_values() {

@@ -207,6 +207,12 @@ impl Write<'_> {
         &self.new.head().id
     }
 
+    /// Whether it makes a request of a ServiceExport that was our own output.
+    pub(super) fn takes_over_an_export(&self) -> bool {
+        matches!((&self.old, &self.new),
+            (Some(Object::Export(old)), Object::Export(new)) if old.is_managed && !new.is_managed)
+    }
+
     /// The namespace that the object is in, or that it is.
     pub(super) fn home(&self) -> &Name {
         self.id().namespace.as_ref().unwrap_or(&self.id().name)

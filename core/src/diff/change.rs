@@ -25,7 +25,7 @@ pub struct Diff {
 pub struct Change {
     /// The object's cluster.
     pub cluster: Arc<str>,
-    /// `Service`, one of Istio's kinds that have an `exportTo`, or `ExportMesh`.
+    /// `Service`, one of Istio's kinds that have an `exportTo`, a network policy's, or `ExportMesh`.
     pub kind: Arc<str>,
     /// The object's namespace, which is empty for the ExportMesh.
     pub namespace: Arc<str>,
@@ -75,7 +75,7 @@ pub struct Access {
     /// One call that shows it, where names do not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub example: Option<Box<ExampleCall>>,
-    /// False where the rules were too intricate to compare, so that the access may not exist.
+    /// False where the rules were not compared to the end, so that the access may not exist.
     pub certain: bool,
 }
 
@@ -96,9 +96,21 @@ pub enum Aspect {
     Filter,
     /// How a Service or the export gateway is published, and what the registry tells its readers.
     Publishing,
+    /// What a network policy lets through.
+    NetworkPolicy,
 }
 
 display_variant_names!(Presence, Aspect);
+
+impl Presence {
+    pub(super) fn of<T>(sides: &super::Pair<T>) -> Self {
+        match sides {
+            [None, _] => Self::Added,
+            [_, None] => Self::Removed,
+            _ => Self::Kept,
+        }
+    }
+}
 
 impl Access {
     /// How many names `who` spells out.
@@ -107,6 +119,11 @@ impl Access {
     pub(super) fn new(aspect: Aspect, who: &str) -> Self {
         let who = printable(who).into_owned();
         Self { aspect, who, names: Vec::new(), example: None, certain: true }
+    }
+
+    /// Access that cannot be ruled out.
+    pub(super) fn possible(aspect: Aspect, who: &str) -> Self {
+        Self { certain: false, ..Self::new(aspect, who) }
     }
 
     /// "namespace `a`", "namespaces `a`, `b`", or none for no names.

@@ -2,16 +2,65 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::standing::Side;
 use super::{Access, Aspect, cited};
+use crate::filter::UnknownCluster;
 use crate::kinds::MeshSpec;
 use crate::name::Name;
 
-/// What the filter accepts under `open` and not under `shut`.
-pub(super) fn gains(shut: &MeshSpec, open: &MeshSpec) -> Vec<Access> {
-    let mut whom = Vec::new();
-    if shut.filter.is_some() && open.filter.is_none() {
-        whom.push("the callers that only the filter keeps out".to_owned());
+/// What the filter in a cluster accepts on the side `open` and not on the side `shut`.
+pub(super) fn gains<'a>(shut: &Side<'a>, open: &Side<'a>) -> Vec<Access> {
+    let [before, after] = [shut, open].map(|side| side.cluster.rules().spec());
+    let mut whom = loosened(before, after);
+    whom.extend(newly_known(before, after));
+    if open.is_only && !shut.is_only {
+        whom.push("callers of an unknown cluster, as local ones".to_owned());
     }
+    if [before, after].into_iter().all(trusts_unknown_cluster) {
+        whom.extend(newly_unknown(before, after, &open.cluster.name));
+    }
+    whom.iter().map(|who| Access::new(Aspect::Filter, who)).collect()
+}
+
+fn trusts_unknown_cluster(mesh: &MeshSpec) -> bool {
+    mesh.filter.as_ref().is_some_and(|it| it.unknown_cluster == Some(UnknownCluster::Local))
+}
+
+/// By the settings under `filter`.
+fn loosened(shut: &MeshSpec, open: &MeshSpec) -> Vec<String> {
+    let [enforced, enforcing] =
+        [shut, open].map(|mesh| mesh.filter.as_ref().filter(|it| !it.audit));
+    let Some(before) = enforced else { return Vec::new() };
+    let Some(after) = enforcing else {
+        return vec!["the callers that only the filter keeps out".to_owned()];
+    };
+    let as_local = trusts_unknown_cluster(open) && !trusts_unknown_cluster(shut);
+    let as_claimed = after.trust_peer_metadata && !before.trust_peer_metadata;
+    [
+        as_local.then_some("callers whose cluster cannot be told, as local ones"),
+        as_claimed.then_some("callers as the cluster and the pod that they claim to be"),
+    ]
+    .into_iter()
+    .flatten()
+    .map(str::to_owned)
+    .collect()
+}
+
+/// Remote callers that can no longer be told from those of the cluster `own`.
+fn newly_unknown(shut: &MeshSpec, open: &MeshSpec, own: &Name) -> Vec<String> {
+    let [before, after] = [shut, open].map(networks);
+    let lost = before.difference(&after).filter(|(_, cluster)| *cluster != own);
+    let lost = lost.map(|(network, _)| format!("network {}", cited([network])));
+    let [before, after] = [shut, open].map(trust_domains);
+    let was_foreign = |domain| before.get(domain).is_some_and(|clusters| !clusters.contains(own));
+    let shared = after.iter().filter(|(domain, all)| all.contains(own) && was_foreign(*domain));
+    let shared = shared.map(|(domain, _)| format!("trust domain {}", cited([domain])));
+    lost.chain(shared).map(|who| format!("{who}, as local callers")).collect()
+}
+
+/// Callers that newly count as some cluster's, or as no strangers.
+fn newly_known(shut: &MeshSpec, open: &MeshSpec) -> Vec<String> {
+    let mut whom = Vec::new();
     let [before, after] = [shut, open].map(trust_domains);
     if after.is_empty() && !before.is_empty() {
         whom.push("callers of any trust domain".to_owned());
@@ -28,7 +77,7 @@ pub(super) fn gains(shut: &MeshSpec, open: &MeshSpec) -> Vec<Access> {
     whom.extend(after.difference(&before).map(|(network, cluster)| {
         format!("network {}, as cluster {}", cited([network]), cited([cluster]))
     }));
-    whom.iter().map(|who| Access::new(Aspect::Filter, who)).collect()
+    whom
 }
 
 /// Each with the clusters that declare it. It tells a caller's cluster only where that is one.

@@ -13,6 +13,7 @@ mod formula;
 mod gains;
 mod publishing;
 mod search;
+mod siblings;
 mod spelling;
 mod standing;
 mod translate;
@@ -29,7 +30,7 @@ use crate::name::Name;
 use crate::object::{Kind, ObjectId};
 use crate::resolve::{Resolution, Resolver};
 use crate::text::joined;
-use crate::{Error, Fleet};
+use crate::{Error, Fleet, network};
 use gains::gains;
 use standing::{Side, Standing};
 use translate::Census;
@@ -45,16 +46,13 @@ impl Fleet {
     pub fn diff(&self, new: &Self) -> Result<Diff, Error> {
         self.validate()?;
         new.validate()?;
-        let only_in = |one: &Self, other: &Self| -> Vec<Name> {
-            one.clusters.keys().filter(|it| !other.clusters.contains_key(*it)).cloned().collect()
-        };
-        let (leaving, joining) = (only_in(self, new), only_in(new, self));
         let mut changes = Vec::new();
-        for (name, [old, new]) in paired([Some(&self.clusters), Some(&new.clusters)]) {
-            let census = Census::new(&old.into_iter().chain(new).collect::<Vec<_>>());
-            let old = old.map(|cluster| Side::new(cluster, &census, leaving.clone()));
-            let new = new.map(|cluster| Side::new(cluster, &census, joining.clone()));
-            changes.extend(Review { cluster: name, sides: [old.as_ref(), new.as_ref()] }.changes());
+        for (name, [before, after]) in paired([Some(&self.clusters), Some(&new.clusters)]) {
+            let census = Census::new(&before.into_iter().chain(after).collect::<Vec<_>>());
+            let before = before.map(|cluster| Side::new(cluster, &census, self, new));
+            let after = after.map(|cluster| Side::new(cluster, &census, new, self));
+            let review = Review { cluster: name, sides: [before.as_ref(), after.as_ref()] };
+            changes.extend(review.changes());
         }
         Ok(Diff { widens: changes.iter().any(|change| change.widens), changes })
     }
@@ -69,6 +67,7 @@ struct Review<'s, 'a> {
 impl<'s, 'a> Review<'s, 'a> {
     fn changes(&self) -> Vec<Change> {
         let mut changes = Vec::from_iter(self.mesh());
+        changes.extend(self.network_policies());
         let clusters: Pair<&'a Cluster> = self.sides.map(|side| Some(side?.cluster));
         for (namespace, spaces) in paired(clusters.map(|cluster| Some(&cluster?.spaces))) {
             let resolvers = clusters.map(|cluster| Some(Resolver::new(cluster?, namespace)));
@@ -97,6 +96,9 @@ impl<'s, 'a> Review<'s, 'a> {
             zip(self.sides, resolutions, |side, it| (&**side.cluster.rules(), it));
         change.gains.extend(publishing::of_service([before, after]));
         change.losses.extend(publishing::of_service([after, before]));
+        let [was, is] = self.sides.map(|side| Some(side?.cluster));
+        change.gains.extend(old.zip(is).and_then(|(old, is)| siblings::released(old, is, new)));
+        change.losses.extend(new.zip(was).and_then(|(new, was)| siblings::released(new, was, old)));
         change.widens = !change.gains.is_empty();
         let export = |side: Option<&Resolution<'_>>| side.map(|it| (it.mode, it.reason));
         if !change.moves_access() && export(old) == export(new) {
@@ -118,27 +120,40 @@ impl<'s, 'a> Review<'s, 'a> {
     }
 
     fn mesh(&self) -> Option<Change> {
-        let [old, new] = self.sides.map(|side| Some(side?.cluster.rules()));
+        let [old, new] = self.sides;
         let (old, new) = old.zip(new)?;
         let id =
             ObjectId { kind: Kind::ExportMesh, group: "", namespace: None, name: "default".into() };
         let [gains, losses] = [(old, new), (new, old)].map(|(shut, open)| {
-            [filter::gains(shut.spec(), open.spec()), publishing::of_mesh(shut, open)].concat()
+            let published = publishing::of_mesh(shut.cluster.rules(), open.cluster.rules());
+            [filter::gains(shut, open), published].concat()
         });
         let change = self.change(&id, gains, losses);
         change.moves_access().then_some(change)
+    }
+
+    /// A cluster that comes or goes has no pods on the other side, whose calls could differ.
+    fn network_policies(&self) -> Vec<Change> {
+        let [Some(old), Some(new)] = self.sides.map(|side| Some(side?.cluster.network.by_id()))
+        else {
+            return Vec::new();
+        };
+        let who = "some calls that network policy decides";
+        let change = |(id, policies @ [old, new]): (&&ObjectId, Pair<&&network::Policy>)| {
+            let [gains, losses] = [(old, new), (new, old)].map(|(shut, open)| {
+                let may_gain = network::may_admit_more(shut.copied(), open.copied());
+                Vec::from_iter(may_gain.then(|| Access::possible(Aspect::NetworkPolicy, who)))
+            });
+            Change { presence: Presence::of(&policies), ..self.change(id, gains, losses) }
+        };
+        paired([Some(&old), Some(&new)]).map(change).filter(Change::moves_access).collect()
     }
 
     fn compare(&self, id: &ObjectId, [old, new]: &Pair<Standing<'s, 'a>>) -> Change {
         let (old, new) = (old.as_ref(), new.as_ref());
         let gained = new.map(|new| gains(old, new)).unwrap_or_default();
         let lost = old.map(|old| gains(new, old)).unwrap_or_default();
-        let presence = match (old, new) {
-            (None, _) => Presence::Added,
-            (_, None) => Presence::Removed,
-            _ => Presence::Kept,
-        };
-        Change { presence, ..self.change(id, gained, lost) }
+        Change { presence: Presence::of(&[old, new]), ..self.change(id, gained, lost) }
     }
 
     fn change(&self, id: &ObjectId, gains: Vec<Access>, losses: Vec<Access>) -> Change {

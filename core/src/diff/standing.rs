@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::formula::{Formula, Party, Word};
 use super::translate::{Census, Translator, to_ports, to_some_port};
+use crate::Fleet;
 use crate::cluster::Cluster;
 use crate::directory::Directory;
 use crate::gate::Gate;
@@ -18,6 +19,8 @@ pub(super) struct Side<'a> {
     pub cluster: &'a Cluster,
     pub translator: Translator<'a>,
     pub directory: Directory<'a>,
+    /// Whether this side has no other cluster, so that every caller is local.
+    pub is_only: bool,
     /// The clusters that only this side has.
     pub lone_clusters: Vec<Name>,
     /// The namespaces that only the other side has a Namespace for.
@@ -27,13 +30,20 @@ pub(super) struct Side<'a> {
 }
 
 impl<'a> Side<'a> {
-    pub(super) fn new(cluster: &'a Cluster, census: &'a Census, lone_clusters: Vec<Name>) -> Self {
+    pub(super) fn new(
+        cluster: &'a Cluster,
+        census: &'a Census,
+        own: &Fleet,
+        other: &Fleet,
+    ) -> Self {
+        let lone = own.clusters.keys().filter(|name| !other.clusters.contains_key(*name));
         let is_missing = |name: &&Name| cluster.space(name).namespace.is_none();
         Self {
             cluster,
             translator: Translator::new(cluster, census),
             directory: Directory::new(cluster),
-            lone_clusters,
+            is_only: own.clusters.len() == 1,
+            lone_clusters: lone.cloned().collect(),
             missing_namespaces: census.namespaces.iter().filter(is_missing).collect(),
             spent: Cell::new(0),
         }

@@ -43,6 +43,9 @@ pub struct Config {
     /// Whether this TCP filter also sees connections whose requests an HTTP filter will judge.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(super) before_http: bool,
+    /// Whether a TCP gateway's route is known, from the SNI, before Envoy has chosen it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) routes_by_sni: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) target_port: Option<Port>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

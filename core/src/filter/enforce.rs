@@ -142,7 +142,11 @@ impl Filter {
         let awaits_claims = || self.config.trust_peer_metadata && facts.claimed_cluster().is_none();
         match event {
             _ if matches!(self.config.role, Role::Passthrough | Role::Egress) => true,
-            Event::Accepted => false,
+            // Envoy closes a connection that has no route before any later event.
+            Event::Accepted => {
+                self.config.routes_by_sni
+                    && (!facts.awaits_certificate() || self.find(facts).is_none())
+            }
             Event::BackendData => !facts.awaits_certificate() && !awaits_claims(),
             Event::CallerData => true,
         }

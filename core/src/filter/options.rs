@@ -68,6 +68,7 @@ parse_variant_names!(Role, Protocol, UnknownCluster);
 /// How to configure a filter. What the ExportMesh's `filter` turns on is on as well.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent switches")]
 pub struct Options {
     /// The default is HTTP, but for the role `passthrough`, which has only TCP.
     pub protocol: Option<Protocol>,
@@ -88,4 +89,6 @@ pub struct Options {
     pub trust_peer_metadata: bool,
     /// Believe the source address that Envoy reports for a request with `X-Forwarded-For`.
     pub trust_forwarded_for: bool,
+    /// For a `gateway` on TCP: the SNI alone picks the route, so a connection can be judged sooner.
+    pub routes_by_sni: bool,
 }

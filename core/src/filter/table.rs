@@ -56,6 +56,8 @@ pub(crate) struct Table<'a> {
     role: Role,
     options: &'a Options,
     pub held: Option<&'a Held<'a>>,
+    /// The ExportMesh's `filter`.
+    pub settings: Option<&'a crate::kinds::Filter>,
 }
 
 impl<'a> Table<'a> {
@@ -85,14 +87,14 @@ impl<'a> Table<'a> {
             role,
             options,
             held: None,
+            settings: rules.spec().filter.as_ref(),
         }
     }
 
     /// The configuration for `services`, which come sorted by namespace.
     pub(crate) fn of(&self, services: impl Iterator<Item = &'a Service>) -> Result<Config, Error> {
-        let Self { cluster, role, options, .. } = *self;
+        let Self { cluster, role, options, settings: set, .. } = *self;
         let spec = cluster.rules().spec();
-        let set = spec.filter.as_ref();
         let trust_peer_metadata =
             options.trust_peer_metadata || set.is_some_and(|set| set.trust_peer_metadata);
         let unknown_cluster = match options.unknown_cluster.or_else(|| set?.unknown_cluster) {
@@ -118,6 +120,7 @@ impl<'a> Table<'a> {
             trust_forwarded_for: options.trust_forwarded_for,
             serves_all: role == Role::Sidecar && !options.services.is_empty(),
             before_http: false,
+            routes_by_sni: options.routes_by_sni && role == Role::Gateway,
             target_port: options.target_port.clone(),
             exempt_ports: options.exempt_ports.clone(),
             clusters: self.members.clone(),

@@ -73,12 +73,11 @@ impl Fleet {
     pub fn gateway(&self, cluster: Option<&str>) -> Result<Gateway, Error> {
         let cluster = self.one_cluster(cluster)?;
         let rules = cluster.rules();
-        let spec = rules.declared(&cluster.name).and_then(|declared| declared.gateway.as_ref());
-        let spec = spec.ok_or_else(|| {
+        let spec = rules.gateway().ok_or_else(|| {
             Error::new(format!("cluster {} has no gateway", quoted(&cluster.name)))
                 .with_help("give it a `gateway` in the ExportMesh's `clusters`")
         })?;
-        let namespace = spec.namespace.as_ref().map_or(Gateway::NAME, |name| &name.0);
+        let namespace = spec.home();
         let provider = rules.load_balancer_provider();
         if let Some(conflict) = spec.conflicts(provider).into_iter().next() {
             return Err(Error::new(conflict.cause).with_help(conflict.help));
@@ -125,6 +124,7 @@ impl Fleet {
             unknown_cluster: Some(UnknownCluster::Remote),
             // The listener has `use_remote_address`, so no header changes the source address.
             trust_forwarded_for: true,
+            routes_by_sni: protocol == Protocol::Tcp,
             ..filter::Options::default()
         };
         let mut exported = Vec::new();
@@ -135,7 +135,10 @@ impl Fleet {
         }
         let elsewhere = Name::from("*");
         let peers = self.clusters.keys().chain([&elsewhere]);
-        Table::new(cluster, peers, Role::Gateway, &options).of(exported.into_iter())
+        let mut table = Table::new(cluster, peers, Role::Gateway, &options);
+        // An audit of the mesh's own proxies must not open a gateway that may be public.
+        table.settings = None;
+        table.of(exported.into_iter())
     }
 }
 

@@ -1,5 +1,7 @@
 //! The gateway's ports: in its container, on its Service, and on the nodes.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::Gateway;
@@ -22,6 +24,16 @@ impl GatewaySpec {
             None if self.tls_secret.is_some() => vec![(PortName::Https, 8443)],
             None => vec![(PortName::Http, 8080), (PortName::Https, 8443)],
         }
+    }
+
+    /// What callers may speak on its ports, in words.
+    pub(crate) fn entrances(&self) -> BTreeSet<&'static str> {
+        let speech = |(name, _)| match name {
+            PortName::Http => "plain HTTP",
+            PortName::Https if self.tls_secret.is_some() => "mutual TLS",
+            PortName::Https => "TLS without a certificate",
+        };
+        self.ports().into_iter().map(speech).collect()
     }
 
     /// The Service's `spec.ports`.

@@ -183,15 +183,29 @@ impl GatewaySpec {
         self.network_publishing.as_ref().unwrap_or(&DEFAULT)
     }
 
-    /// How it is published, if it says. One that does not may be Istio's.
-    pub(crate) fn way(&self) -> Option<Way> {
-        let publishing = self.network_publishing.as_ref()?;
-        Some(match (publishing.r#type, publishing.load_balancer.as_ref().map(|it| it.scope)) {
+    /// One that has only a namespace may be Istio's.
+    pub(crate) fn is_export_gateway(&self) -> bool {
+        let Self { namespace, image, replicas, tls_secret, network_publishing } = self;
+        namespace.is_none()
+            || image.is_some()
+            || replicas.is_some()
+            || tls_secret.is_some()
+            || network_publishing.is_some()
+    }
+
+    /// The namespace that its pods are in.
+    pub(crate) fn home(&self) -> &str {
+        self.namespace.as_ref().map_or(super::Gateway::NAME, |name| &name.0)
+    }
+
+    pub(crate) fn way(&self) -> Way {
+        let publishing = self.publishing();
+        match (publishing.r#type, publishing.load_balancer.as_ref().map(|it| it.scope)) {
             (PublishingType::ClusterIP, _) => Way::ClusterIP,
             (PublishingType::NodePort, _) => Way::NodePort,
             (_, Some(Scope::External)) => Way::ExternalLoadBalancer,
             _ => Way::InternalLoadBalancer,
-        })
+        }
     }
 
     pub(super) fn conflicts(&self, provider: Option<Provider>) -> Vec<Conflict> {

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::MANAGED;
 use super::marker::Metadata;
 use super::service::Properties;
 use crate::labels::Labels;
@@ -11,6 +12,10 @@ use crate::text::joined;
 
 /// The label, and its value, on the ServiceExports that exportgate writes.
 pub(crate) const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "exportgate");
+
+/// Helm gives that label its own name on all that it installs, after a post-renderer has run. So a
+/// rendered ServiceExport also records the label in the annotation [`MANAGED`].
+pub(crate) const MANAGED_RECORD: &str = r#"{"app.kubernetes.io/managed-by":"exportgate"}"#;
 
 #[derive(Debug)]
 pub(crate) struct ServiceExport {
@@ -47,11 +52,10 @@ impl ServiceExport {
         .map(|(name, pairs)| (name, joined(pairs.iter().map(|(k, v)| format!("{k}={v}")), ",")))
         .filter(|(_, value)| !value.is_empty())
         .collect();
-        Ok(Self {
-            head,
-            is_managed: metadata.labels.get(MANAGED_BY.0) == Some(MANAGED_BY.1),
-            created: metadata.creation_timestamp,
-            properties,
-        })
+        let is_managed = match metadata.labels.get(MANAGED_BY.0) {
+            Some("Helm") => metadata.annotations.get(MANAGED) == Some(MANAGED_RECORD),
+            manager => manager == Some(MANAGED_BY.1),
+        };
+        Ok(Self { head, is_managed, created: metadata.creation_timestamp, properties })
     }
 }

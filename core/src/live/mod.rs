@@ -11,13 +11,13 @@ use serde_json::value::RawValue;
 pub use object::{LiveObject, ObjectKey};
 pub(crate) use sieve::Sieve;
 
-use crate::Error;
 use crate::api::Request;
 use crate::cluster::Cluster;
 use crate::input::Options;
 use crate::name::ClusterName;
 use crate::object::ObjectId;
 use crate::text::{listed, quoted};
+use crate::{Error, check};
 
 /// The index of one cluster, kept up to date one object at a time.
 ///
@@ -89,6 +89,12 @@ impl LiveCluster {
 }
 
 impl Cluster {
+    /// Why the rules of a live cluster are incomplete, though none is invalid.
+    pub(crate) fn doubt(&self) -> Option<String> {
+        let missing = || Some(check::missing_mesh_config(self.rules())?.message);
+        self.check_declared().err().map(|error| error.message).or_else(missing)
+    }
+
     pub(crate) fn check_declared(&self) -> Result<(), Error> {
         let rules = self.rules();
         if !rules.is_undeclared() {

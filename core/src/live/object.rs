@@ -94,7 +94,9 @@ impl Typed<'_> {
         }
         let spec = self.spec.filter(|_| self.kind == "Service");
         match spec.map(|spec| serde_json::from_str(spec.get())) {
-            Some(Ok(Spec { r#type: ServiceType::LoadBalancer })) => Sieve::FOR_LOAD_BALANCER,
+            Some(Ok(Spec { r#type: ServiceType::LoadBalancer | ServiceType::NodePort })) => {
+                Sieve::FOR_LOAD_BALANCER
+            }
             _ => Sieve::for_cache(&self.kind),
         }
     }

@@ -59,8 +59,13 @@ impl Sieve {
     /// What is kept of an object for as long as it exists.
     pub(crate) fn for_cache(kind: &str) -> Self {
         const NAMED: Sieve = Only(&[("name", All), ("namespace", All)]);
-        const DATED: Sieve =
-            Only(&[("name", All), ("namespace", All), ("labels", All), ("creationTimestamp", All)]);
+        const DATED: Sieve = Only(&[
+            ("name", All),
+            ("namespace", All),
+            ("labels", All),
+            ("annotations", Only(&[(MANAGED, All)])),
+            ("creationTimestamp", All),
+        ]);
         macro_rules! object {
             ($($field:expr),+) => { Only(&[("apiVersion", All), ("kind", All), $($field),+]) };
         }
@@ -74,7 +79,7 @@ impl Sieve {
         }
     }
 
-    /// Likewise of a LoadBalancer Service. Its provider and the registry read annotations of any
+    /// Likewise of a Service that may have a load balancer. Its provider and the registry read annotations of any
     /// name, and the registry its addresses.
     pub(crate) const FOR_LOAD_BALANCER: Self = Only(&[
         ("apiVersion", All),

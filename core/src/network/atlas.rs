@@ -77,7 +77,15 @@ impl<'c> Atlas<'c> {
 
     /// What an address is that no pod, Node or range of the input has.
     pub(super) fn elsewhere(self) -> Party {
-        if self.0.nodes.is_empty() { Party::NoPod } else { Party::Outside }
+        let is_lost =
+            |pod: &Pod| pod.addresses.is_empty() && !pod.is_pending && !pod.is_on_host_network;
+        if self.pod_ranges().next().is_none() && self.live_pods().any(is_lost) {
+            Party::Unknown
+        } else if self.0.nodes.is_empty() {
+            Party::NoPod
+        } else {
+            Party::Outside
+        }
     }
 
     /// The Node that a pod runs on, by its name or else by a shared address.

@@ -16,6 +16,7 @@
 mod atlas;
 mod call;
 mod check;
+mod compare;
 mod egress;
 mod judge;
 mod lookup;
@@ -32,6 +33,7 @@ use std::sync::Arc;
 
 pub use call::{CallStep, EndpointVerdict, HostName, PodReach, Stage};
 pub(crate) use check::check;
+pub(crate) use compare::may_admit_more;
 pub(crate) use egress::{Egress, EgressGuard};
 pub(crate) use pod::Pod;
 pub(crate) use policy::Policy;
@@ -40,6 +42,7 @@ pub use port::Transport;
 pub(crate) use recognize::{concerns_network, recognize};
 
 use crate::name::Name;
+use crate::object::ObjectId;
 
 /// One cluster's Pods and network policies. They stand apart from its other objects, so that they
 /// make no namespace known.
@@ -62,6 +65,10 @@ impl Index {
         let earlier =
             |other: &Arc<Policy>| (other.rank, &other.head.id) < (policy.rank, &policy.head.id);
         self.policies.insert(self.policies.partition_point(earlier), policy);
+    }
+
+    pub(crate) fn by_id(&self) -> BTreeMap<&ObjectId, &Policy> {
+        self.policies.iter().map(|policy| (&policy.head.id, &**policy)).collect()
     }
 
     fn pod(&self, namespace: &str, name: &str) -> Option<&Pod> {

@@ -20,6 +20,8 @@ pub(crate) struct Pod {
     pub(super) is_on_host_network: bool,
     /// Whether it has succeeded or failed. Its addresses may be another pod's by now.
     pub(super) has_ended: bool,
+    /// Whether it is known to have no address yet.
+    pub(super) is_pending: bool,
     /// At most one of each family, and none in a manifest that was never applied.
     pub(super) addresses: Vec<IpAddr>,
     /// Only those that have a name.
@@ -42,6 +44,7 @@ impl Pod {
                 .unwrap_or_else(|| "default".into()),
             node: given(spec.node_name),
             is_on_host_network: spec.host_network,
+            is_pending: status.phase == "Pending",
             has_ended: matches!(status.phase.as_str(), "Succeeded" | "Failed"),
             addresses: addresses.iter().map(IpAddr::to_canonical).collect(),
             ports: ports.filter(|port| !port.name.is_empty()).collect(),

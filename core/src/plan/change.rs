@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Goal;
-use crate::kinds::{EXPORT_TO, MANAGED, MANAGED_BY, Marks, Service, ServiceExport};
+use crate::kinds::{EXPORT_TO, MANAGED, MANAGED_BY, MANAGED_RECORD, Marks, Service, ServiceExport};
 use crate::labels::GLOBAL;
 use crate::object::Head;
 use crate::resolve::{ExportReason, Resolution};
@@ -123,10 +123,15 @@ impl Change {
         let Self { namespace, name, .. } = self;
         let mut metadata =
             json!({"name": name, "namespace": namespace, "labels": {MANAGED_BY.0: MANAGED_BY.1}});
-        if let (Some(uid), Some(metadata)) = (service_uid, metadata.as_object_mut()) {
-            let owner = json!({"apiVersion": "v1", "kind": "Service", "name": name, "uid": uid});
-            metadata.insert("ownerReferences".into(), json!([owner]));
-        }
+        let (key, value) = match service_uid {
+            Some(uid) => (
+                "ownerReferences",
+                json!([{"apiVersion": "v1", "kind": "Service", "name": name, "uid": uid}]),
+            ),
+            // The Service is yet to be applied, perhaps by Helm.
+            None => ("annotations", json!({MANAGED: MANAGED_RECORD})),
+        };
+        metadata.as_object_mut()?.insert(key.into(), value);
         Some(json!({"apiVersion": api_version, "kind": "ServiceExport", "metadata": metadata}))
     }
 }

@@ -17,8 +17,7 @@ pub(crate) struct Holds<'a> {
 
 impl<'a> Holds<'a> {
     pub(crate) fn of(cluster: &'a Cluster) -> Self {
-        let undeclared = cluster.check_declared().err().map(|error| error.message);
-        let mut holds = Self { cluster: undeclared, ..Self::default() };
+        let mut holds = Self { cluster: cluster.doubt(), ..Self::default() };
         for Invalid { head, .. } in cluster.invalid() {
             let cause = || format!("{} is invalid", head.id);
             let scope = match head.id.kind {

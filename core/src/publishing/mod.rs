@@ -51,23 +51,27 @@ impl Rules {
 }
 
 impl Service {
-    /// The way that its type stands for, and then its `externalIPs` if it has any.
+    /// The way that its type stands for, and then those that come on top of it.
     pub(crate) fn ways(
         &self,
         provider: Option<Provider>,
     ) -> impl Iterator<Item = Written<Way>> + use<> {
         let exposure = self.exposure.as_deref();
-        let is_internal = || Some(provider?.keeps_internal(exposure?));
+        let is_internal = provider.zip(exposure).is_some_and(|(by, it)| by.keeps_internal(it));
+        let balancer =
+            if is_internal { Way::InternalLoadBalancer } else { Way::ExternalLoadBalancer };
         let value = match self.r#type {
             ServiceType::ClusterIP => Way::ClusterIP,
             ServiceType::NodePort => Way::NodePort,
-            ServiceType::LoadBalancer if is_internal() == Some(true) => Way::InternalLoadBalancer,
-            ServiceType::LoadBalancer => Way::ExternalLoadBalancer,
+            ServiceType::LoadBalancer => balancer,
             ServiceType::ExternalName => Way::ExternalName,
         };
         let by_type = Written { value, span: exposure.map_or(self.head.span, |it| it.span) };
         let addresses = exposure.map(|it| &it.external_ips).filter(|it| !it.value.is_empty());
         let on_top = addresses.map(|it| Written { value: Way::ExternalIPs, span: it.span });
-        [by_type].into_iter().chain(on_top)
+        let handed_over = exposure
+            .filter(|it| value == Way::NodePort && provider::serves_node_port(provider, it));
+        let in_front = handed_over.map(|it| Written { value: balancer, span: it.span });
+        [by_type].into_iter().chain(in_front).chain(on_top)
     }
 }

@@ -181,6 +181,12 @@ impl Provider {
     }
 }
 
+/// The AWS Load Balancer Controller makes a load balancer for any Service that is handed to it.
+pub(super) fn serves_node_port(provider: Option<Provider>, service: &Exposure) -> bool {
+    matches!(provider, None | Some(Provider::Aws | Provider::AwsLoadBalancerController))
+        && Condition(AWS_TYPE, Is(&["external", "nlb-ip"])).is_met_by(service)
+}
+
 impl Condition {
     fn is_met_by(self, balancer: &Exposure) -> bool {
         let Self(key, test) = self;

@@ -200,3 +200,14 @@ fn istios_gateway_needs_no_provider_but_an_export_gateway_does() {
     assert_eq!(fleet.check(), []);
     assert!(fleet.gateway(None).unwrap_err().message.ends_with("so it would be public"));
 }
+
+#[test]
+fn an_audit_of_the_mesh_does_not_open_the_gateway() {
+    let fleet = crate::fleet(
+        "ExportMesh default | | spec: {filter: {url: 'oci://f', audit: true, trustPeerMetadata: true}, \
+         clusters: [{name: east, loadBalancerProvider: GCP, gateway: {}}]}",
+    );
+    let gateway = fleet.gateway(None).unwrap();
+    let filter = serde_json::json!(gateway.listeners[0].filter);
+    assert_eq!((filter.get("audit"), filter.get("trustPeerMetadata")), (None, None));
+}

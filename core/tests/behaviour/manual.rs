@@ -8,7 +8,8 @@ fn pages() -> Vec<(String, String)> {
     let docs = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs")).unwrap();
     let paths = docs
         .map(|entry| entry.unwrap().path())
-        .filter(|path| path.extension() == Some("md".as_ref()));
+        .filter(|path| path.extension() == Some("md".as_ref()))
+        .chain([concat!(env!("CARGO_MANIFEST_DIR"), "/../README.md").into()]);
     paths.map(|path| (path.display().to_string(), std::fs::read_to_string(path).unwrap())).collect()
 }
 

@@ -286,3 +286,16 @@ fn a_change_that_publishes_more_widens() {
         assert_eq!(new.diff(&new).unwrap().changes, []);
     }
 }
+
+#[test]
+fn a_node_port_that_aws_gives_a_load_balancer_is_one_too() {
+    let ways = |provider, annotations| {
+        let manifests = balancer(provider, "null", annotations);
+        chain(&manifests.replace("type: LoadBalancer", "type: NodePort")).unwrap().result
+    };
+    let (controller, handed_over) = ("AWSLoadBalancerController", "~aws-load-balancer-type=nlb-ip");
+    let internal = format!("{handed_over} ~aws-load-balancer-scheme=internal");
+    assert_eq!(ways(controller, handed_over), "NodePort, ExternalLoadBalancer");
+    assert_eq!(ways(controller, &internal), "NodePort, InternalLoadBalancer");
+    assert_eq!([ways(controller, ""), ways("GCP", handed_over)], ["NodePort"; 2]);
+}

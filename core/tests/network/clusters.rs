@@ -91,3 +91,15 @@ fn a_pod_without_an_address_is_somewhere_in_its_clusters_networks() {
         assert_answers(&fleet, &format!("web/new svc:shop/db -> {answer}"));
     }
 }
+
+#[test]
+fn a_gateway_without_a_namespace_calls_from_the_default_one() {
+    let from =
+        "namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: exportgate-gateway}}";
+    let policy =
+        namespaced("shop/db", &format!("podSelector: {{}}, ingress: [{{from: [{{{from}}}]}}]"));
+    for (gateway, answer) in [("gateway: {replicas: 2}", "allowed"), ("", "ingress")] {
+        let fleet = mesh(&format!("{{name: east, {gateway}}}, {{name: west}}"), &policy, "");
+        assert_answers(&fleet, &format!("web/front@west svc:shop/db@east -> {answer}"));
+    }
+}

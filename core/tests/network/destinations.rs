@@ -194,3 +194,40 @@ fn the_json_api_answers_once_pods_are_loaded_and_other_verdicts_keep_their_shape
     );
     assert_eq!(plain["allowed"], true);
 }
+
+#[test]
+fn no_other_name_or_address_leads_around_a_pods_or_a_services_rules() {
+    let rules = "egress: [{action: Accept, to: [{domainNames: [api.example]}]}, \
+                 {action: Deny, to: [{namespaces: {}}, {nodes: {}}]}]";
+    let named =
+        crate::world::Api::V1alpha2.admin("p", 1, &format!("{}, {rules}", crate::world::EVERYONE));
+    let outer = "--- {apiVersion: v1, kind: Service, metadata: {name: outer, namespace: shop}, \
+                 spec: {externalIPs: [198.51.100.1], selector: {app: db}, ports: [{port: 80}]}}\n";
+    let fleet = fleet(&[&named, outer]);
+    assert_answers(
+        &fleet,
+        "web/batch api.example=203.0.113.1 80 -> allowed
+         web/batch api.example=10.2.1.3 80 -> egress
+         web/batch api.example=192.0.2.2 80 -> egress
+         web/batch 198.51.100.1 80 -> egress
+         web/batch 198.51.100.1 22 -> allowed",
+    );
+    assert_says(&try_ask(&fleet, "web/batch db.shop 80").unwrap_err().message, "name of a Service");
+}
+
+#[test]
+fn any_address_may_be_that_of_a_pod_whose_own_is_not_given() {
+    let rules = format!(
+        "{}, egress: [{{action: Deny, to: [{{namespaces: {{}}}}]}}]",
+        crate::world::EVERYONE
+    );
+    let policy = crate::world::Api::V1alpha2.admin("p", 1, &rules);
+    for (status, answer) in
+        [("", "egress"), ("phase: Pending", "allowed"), ("podIP: 10.0.0.1", "allowed")]
+    {
+        let pod = format!(
+            "--- {{apiVersion: v1, kind: Pod, metadata: {{name: a, namespace: web}}, status: {{{status}}}}}\n"
+        );
+        assert_answers(&crate::read(&(pod + &policy)), &format!("web/a 10.0.0.5 80 -> {answer}"));
+    }
+}

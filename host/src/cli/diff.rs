@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
 use super::Answer;
-use crate::input::{ContextArgs, Location, ReadingArgs};
+use crate::input::{ContextArgs, Location, NetworkNeed, ReadingArgs};
 use crate::output::{Console, changes};
 
 /// Show who gains and who loses access by a change
@@ -81,6 +81,7 @@ impl Diff {
         let mut fleet = |own: &[Location]| -> Result<_> {
             let mut manifests = shared.clone();
             manifests.add(own, console)?;
+            manifests.need(NetworkNeed::Policies);
             contexts.lay_under(&mut manifests, console)?;
             let fleet = manifests.into_fleet(console)?;
             // `diff` would refuse invalid objects too, but could not say whose they are.

@@ -79,7 +79,8 @@ impl Write {
     /// Returns whether the object changed.
     pub(super) async fn send(&self) -> Result<bool> {
         let api = self.api.as_ref().with_context(|| {
-            format!("the cluster does not serve this kind of {}; install its CRD", self.kind)
+            let kind = &self.kind;
+            format!("the cluster has no CRD for {kind} in the API group that is asked for; install it, or set the ExportMesh's `serviceExportAPIVersion`")
         })?;
         let answer = tokio::time::timeout(TIMEOUT, self.request(api)).await;
         let version = answer.context("the API server did not answer")??;

@@ -82,6 +82,11 @@ impl Live {
         self.until(State::is_synced).await;
     }
 
+    /// Waits until it is synced, or lacks only a MeshConfig that it may not read.
+    pub(crate) async fn settled(&self) {
+        self.until(State::is_settled).await;
+    }
+
     async fn until(&self, holds: impl Fn(&State) -> bool) {
         let mut progress = self.0.progress.subscribe();
         while !holds(&self.state()) && progress.changed().await.is_ok() {}

@@ -22,6 +22,8 @@ pub(crate) struct State {
     pub(super) failures: BTreeMap<Resource, u64>,
     /// Until when a watch that decisions rest on may still be behind, after it has failed.
     pub(super) behind_until: Option<Instant>,
+    /// Whether the API server refuses to show the ConfigMap that is to be the MeshConfig.
+    pub(super) is_mesh_config_denied: bool,
 }
 
 /// What it takes to write to an object, and no decision reads.
@@ -51,13 +53,27 @@ impl Stamp {
 impl State {
     pub(super) fn new(cluster: LiveCluster) -> Self {
         let (stamps, listed, mesh_config_place, failures) = Default::default();
-        Self { cluster, stamps, listed, mesh_config_place, failures, behind_until: None }
+        Self {
+            cluster,
+            stamps,
+            listed,
+            mesh_config_place,
+            failures,
+            behind_until: None,
+            is_mesh_config_denied: false,
+        }
     }
 
     /// Whether everything has been listed. It stays so while the API server is away, but not while
     /// the MeshConfig is still to be fetched from a place that the ExportMesh has newly named.
     pub(crate) fn is_synced(&self) -> bool {
         self.unlisted().next().is_none() && !self.has_mesh_config_moved()
+    }
+
+    /// Whether it is synced, or lacks only a MeshConfig that there is no use waiting for.
+    pub(super) fn is_settled(&self) -> bool {
+        self.is_synced()
+            || self.is_mesh_config_denied && self.unlisted().all(|it| *it == CONFIG_MAPS)
     }
 
     /// Whether it is synced, and no watch is known to be behind.

@@ -42,7 +42,8 @@ pub(super) async fn mesh_config(live: Live) {
             () = Watch::new(live.clone(), CONFIG_MAPS, Some(watched.clone())).run() => {}
             () = live.until(|state| place(state) != watched) => {}
         }
-        live.state_mut().mesh_config_place = None;
+        let mut state = live.state_mut();
+        (state.mesh_config_place, state.is_mesh_config_denied) = (None, false);
     }
 }
 
@@ -188,6 +189,11 @@ impl Watch {
                      name any other in the ExportMesh's `meshConfig`"
                 );
                 self.name = Some(USUAL_MESH_CONFIG.to_owned());
+            }
+            (403, Some(_)) => {
+                self.live.state_mut().is_mesh_config_denied = true;
+                self.live.0.progress.send_replace(());
+                self.fail(&error.to_string()).await;
             }
             (404, _) if self.resource.group == OUR_GROUP => {
                 self.fail("its CRD is missing; run `exportgate crds | kubectl apply -f -`").await;

@@ -63,7 +63,8 @@ impl Reviewer {
         let rules = match &self.subject {
             Subject::Files { load, .. } => Rules::new(0, load)?,
             Subject::Live(live) => {
-                live.synced().await;
+                // A webhook that never gets ready would refuse the very write that mends that.
+                live.settled().await;
                 let cluster = &live.state().cluster;
                 cluster.check_declared()?;
                 Rules::new(cluster.rules_version(), &cluster.rules())?
@@ -121,10 +122,10 @@ impl Reviewer {
                 return Ok(self.pool.judge(&rules, admit).await?);
             }
         };
-        let is_synced = timeout(SYNC_TIME, live.synced()).await.is_ok();
-        let (missing, rules) = {
-            let cluster = &live.state().cluster;
-            (admit.prepare(cluster), self.refresh(rules, cluster)?)
+        timeout(SYNC_TIME, live.settled()).await.unwrap_or_default();
+        let (is_synced, missing, rules) = {
+            let state = live.state();
+            (state.is_synced(), admit.prepare(&state.cluster), self.refresh(rules, &state.cluster)?)
         };
         if !is_synced {
             admit.doubt("the webhook cannot read the MeshConfig where the ExportMesh says it is");

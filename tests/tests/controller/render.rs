@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use exportgate_tests::kubernetes::{Outcome, tool};
+use exportgate_tests::kubernetes::{ApiServer, Outcome, tool};
 use exportgate_tests::{binary, checkout, exportgate};
 use serde_json::{Value, json};
 
@@ -80,24 +80,40 @@ fn helm_runs_it_as_the_post_renderer_of_the_manual() -> Result<()> {
         ("chart/Chart.yaml", "{apiVersion: v2, name: shop, version: 1.0.0}"),
         ("chart/templates/cart.yaml", cart),
         ("policies/shop.json", &auto),
-        ("kubeconfig", ""),
     ] {
         let path = home.path().join(path);
         fs::create_dir_all(path.parent().context("no folder")?)?;
         fs::write(path, text)?;
     }
-    let mut helm = tool("helm")?;
+    let server = ApiServer::start()?;
+    server.install_foreign_crd("ServiceExport", "multicluster.x-k8s.io", &["v1alpha1"])?;
+    let admin = server.admin();
+    let mut helm = admin.command("helm")?;
     let path = path_with(&helm)?;
     helm.current_dir(&home).env("HOME", home.path()).env("PATH", path);
-    helm.env("HELM_PLUGINS", home.path().join("plugins"))
-        .env("KUBECONFIG", home.path().join("kubeconfig"));
-    helm.args(["template", "shop", "chart", "-n", "shop", "--post-renderer=exportgate"]);
+    helm.env("HELM_PLUGINS", home.path().join("plugins"));
+    helm.args([
+        "install",
+        "shop",
+        "chart",
+        "-n",
+        "shop",
+        "--create-namespace",
+        "--post-renderer=exportgate",
+    ]);
     helm.args([
         "--post-renderer-args=--namespace=shop",
         "--post-renderer-args=--filename=policies",
     ]);
-    let release = Outcome::of(&mut helm, "")?.ok()?;
-    assert!(release.contains("networking.istio.io/exportTo: shop\n"), "{release}");
-    assert!(release.contains("kind: ServiceExport\n") && !release.contains("Policy"), "{release}");
+    Outcome::of(&mut helm, "")?.ok()?;
+    let installed = admin.get(&["services,serviceexports", "-n", "shop"])?;
+    let [service, export] = [0, 1].map(|index| &installed["items"][index]["metadata"]);
+    assert_eq!(service["annotations"]["networking.istio.io/exportTo"], "shop");
+
+    // Helm has put its own name in the label, and the export is still no request of an owner's.
+    assert_eq!(export["labels"]["app.kubernetes.io/managed-by"], "Helm");
+    let decide = ["decide", "-o", "json", "-f", "-"];
+    let decided = Outcome::of(exportgate().args(decide), &installed.to_string())?.ok()?;
+    assert_eq!(serde_json::from_str::<Value>(&decided)?["services"][0]["reason"], "NotRequested");
     Ok(())
 }

@@ -139,3 +139,16 @@ fn http_2_gets_a_status_and_grpc_gets_permission_denied() {
     assert_eq!(rig.envoy.counter("cluster.upstream-grpc.upstream_cx_http2_total").unwrap(), 1);
     assert!(refused.starts_with("HTTP/2 200") && refused.contains("grpc-status: 7"), "{refused}");
 }
+
+#[test]
+fn a_websocket_is_judged_like_any_request() {
+    let rig = Plan::new("--role=gateway +tls +upstream").start();
+    let upgrade = ["Connection: Upgrade", "Upgrade: websocket"];
+    assert_eq!(rig.get(&rig.caller("pay/ledger@east"), CART, &upgrade), "NotVisible");
+    let mut connection = rig.caller("shop/cart@east").connect(rig.address).unwrap();
+    connection
+        .send(&format!("GET / HTTP/1.1\r\nHost: {CART}\r\n{}\r\n\r\n", upgrade.join("\r\n")))
+        .unwrap();
+    assert!(!connection.hear().unwrap().unwrap().contains("403"));
+    assert!(rig.backend.received().contains("websocket"));
+}

@@ -121,3 +121,15 @@ fn a_passthrough_gateway_leaves_identity_to_the_sidecar_behind_it() {
     }
     assert_eq!(gateway.counter("exportgate.allowed").unwrap(), 2);
 }
+
+#[test]
+fn a_gateway_that_routes_by_the_sni_logs_a_name_without_a_route() {
+    for (flags, name, reason) in [
+        ("", "nothing.shop", "NoService"),
+        ("", "db.shop", "NotExported"),
+        (" +tls", "nothing.shop", "NoService"),
+    ] {
+        let rig = Plan::new(&format!("--role=gateway --protocol=tcp{flags}")).start();
+        assert_eq!(rig.say(&rig.caller("shop/cart@east").asking_for(name), "secret"), reason);
+    }
+}

@@ -31,6 +31,21 @@ fn from_an_empty_cluster_to_enforcement_and_through_outages() -> Result<()> {
     way_out(admin, &mut webhook).context("without the webhook")
 }
 
+#[test]
+fn it_starts_without_a_mesh_config_that_it_may_not_read_so_that_this_can_be_mended() -> Result<()> {
+    let cluster = ApiServer::start()?;
+    cluster.install_crds()?;
+    let (admin, mesh) = (cluster.admin(), |spec| manifest("ExportMesh default", "", spec));
+    admin.apply(&mesh("meshConfig: default/beyond-its-rights"))?.ok()?;
+    let values = [&PATIENT[..], &["webhook.mode=enforce"]].concat();
+    let _webhook = Webhook::install(&cluster, &values)?.ready()?;
+    let widened = service("default", "api", &export_to("shop"));
+    until_refused(admin, &widened, "cannot read the MeshConfig")?;
+    admin.apply(&service("default", "plain", ""))?.ok()?;
+    admin.apply(&mesh("profile: MCS"))?.ok()?;
+    until_allowed(admin, &widened)
+}
+
 /// It waits for our CRDs, and refuses nothing.
 fn audit(cluster: &ApiServer) -> Result<()> {
     let (admin, mut webhook) = (cluster.admin(), Webhook::install(cluster, &PATIENT)?);
@@ -104,7 +119,7 @@ fn mesh_config(admin: &Client) -> Result<()> {
     create("istio-system", "istio")?;
     until_refused(admin, &request, "the MeshConfig's `serviceSettings`")?;
     name_it(Some("shop/istio"))?;
-    until_allowed(admin, &request)?;
+    until_refused(admin, &request, "there is no ConfigMap `shop/istio`")?;
     create("shop", "istio")?;
     until_refused(admin, &request, "the MeshConfig's `serviceSettings`")?;
     name_it(Some("shop/beyond-its-rights"))?;

@@ -6,6 +6,7 @@ use super::route::{End, Route, families};
 use super::service::ServiceCall;
 use super::summary::{Attempt, sum_up};
 use super::{HostName, PodReach};
+use crate::kinds::Service;
 use crate::network::Transport;
 use crate::network::atlas::{Atlas, Resident};
 use crate::network::party::Party;
@@ -64,8 +65,17 @@ impl Fleet {
         address: IpAddr,
     ) -> Result<Verdict, Error> {
         let home = from.atlas;
-        if let Some(service) = home.services().find(|service| service.addresses.contains(&address))
-        {
+        let has_it = |service: &&Service| {
+            let outer = service.exposure.iter().flat_map(|exposure| exposure.addresses());
+            outer.chain(service.addresses.iter().copied()).any(|own| own == address)
+        };
+        // An external IP is often a Node's, on whose other ports no Service stands.
+        let has_port = |service: &&Service| {
+            let port = call.port.as_ref().and_then(|port| port.number(&service.ports));
+            service.addresses.contains(&address)
+                || port.is_none_or(|port| service.ports.iter().any(|own| own.port == port))
+        };
+        if let Some(service) = home.services().filter(has_it).find(has_port) {
             return Ok(ServiceCall { call, from, atlas: home, service }.judge());
         }
         let is_pod_range =
@@ -131,7 +141,9 @@ fn directly(
             (port.as_ref().and_then(|port| port.number(&[])), call.protocol.unwrap_or_default())
         }
     };
-    let host = call.to_host.as_ref().map(|host| host.0.as_str());
+    // As in the filter, a name opens no pod and no Node.
+    let is_inside = matches!(to, End::Pod(_) | End::Other(Party::Node(_), _));
+    let host = call.to_host.as_ref().map(|host| host.0.as_str()).filter(|_| !is_inside);
     let attempts = families(&[&from.pod.addresses, addresses]).into_iter().map(|family| {
         let route =
             Route { from, to: to.clone(), host, family, protocol, port, is_through_service: false };
@@ -154,5 +166,7 @@ fn directly(
 
 fn is_service_name(HostName(host): &HostName, atlas: Atlas<'_>) -> bool {
     let own = format!(".svc.{}", atlas.0.rules().spec().domain());
+    let is_short = |(name, namespace)| atlas.0.space(namespace).services.contains_key::<str>(name);
     [&own, ".svc.clusterset.local", ".svc"].iter().any(|suffix| host.ends_with(suffix))
+        || host.split_once('.').is_some_and(is_short)
 }

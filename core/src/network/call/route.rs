@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use super::tell::tell;
 use super::{CallStep, Stage};
+use crate::gateway::GatewaySpec;
 use crate::network::Transport;
 use crate::network::atlas::Resident;
 use crate::network::judge::judge;
@@ -77,7 +78,7 @@ impl Route<'_> {
             (party, end.atlas.locate(end.pod, family))
         };
         let is_flat = [from, to].iter().all(|end| end.atlas.flat_ranges().next().is_some());
-        let gateway = to.atlas.0.rules().gateway_namespace();
+        let gateway = to.atlas.0.rules().gateway().map(GatewaySpec::home);
         if let Some(namespace) =
             gateway.filter(|_| !is_local && !is_flat && self.is_through_service)
         {

@@ -181,3 +181,14 @@ fn a_deletion_always_passes() {
     deletion["request"]["operation"] = "DELETE".into();
     judge(PCI, &deletion).silently();
 }
+
+#[test]
+fn a_managed_export_can_be_taken_over_unless_it_is_forbidden() {
+    let managed =
+        |id| format!("ServiceExport {id} | labels: {{app.kubernetes.io/managed-by: exportgate}}");
+    let (cluster, cart) =
+        (format!("{PCI}\nService pay/api\nService shop/cart"), managed("shop/cart"));
+    update(&cluster, &managed("pay/api"), "ServiceExport pay/api").is_refused("[export-forbidden]");
+    update(&cluster, &cart, "ServiceExport shop/cart").silently();
+    update(&cluster, &cart, &cart).passes().warns("[managed-export]");
+}

@@ -151,3 +151,31 @@ fn a_cluster_that_the_mesh_leaves_out_is_warned_and_then_held() {
     judge_live(mesh, &review(None, "ServiceExport shop/cart")).is_refused("does not declare");
     judge_live(mesh, &review(Some(mesh), "ExportMesh default")).silently();
 }
+
+#[test]
+fn a_mesh_config_that_is_named_and_missing_holds_the_cluster() {
+    let cluster = "ExportMesh default | | spec: {meshConfig: istio-sytem/istio}
+        Namespace shop | labels: {exportgate.io/export: auto}
+        Service shop/cart";
+    let cause = "there is no ConfigMap `istio-sytem/istio`";
+    judge_live(cluster, &review(None, "ServiceExport shop/cart")).is_refused(cause);
+    let survey = super::live(cluster).planner().survey();
+    assert!(survey.pending.is_empty() && survey.held[0].contains(cause), "{survey:?}");
+}
+
+#[test]
+fn only_admins_relabel_a_namespace_while_a_guardrail_is_invalid() {
+    let cluster = format!(
+        "Guardrail g | | {BROKEN}\nExportMesh default | | spec: {{admins: {{users: [root]}}}}"
+    );
+    let old = "Namespace pay | labels: {pci: 'yes'}";
+    judge_live(&cluster, &review(Some(old), "Namespace pay"))
+        .is_refused("the invalid ExportGuardrail `g`");
+    judge_live(&cluster, &review(Some(old), old)).silently();
+}
+
+#[test]
+fn a_guardrail_on_kinds_that_are_not_watched_is_not_called_unused() {
+    let rule = "Guardrail g | | spec: {kinds: [ServiceEntry], namespaceSelector: {names: [pay]}, limits: {exportTo: ['.']}}";
+    judge_live(PCI, &review(None, rule)).silently();
+}

@@ -8,6 +8,7 @@ mod credentials;
 mod etcd;
 
 use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -54,9 +55,11 @@ enum Wish {
 
 impl Wish {
     fn of(registry: &Registry<'_>) -> Self {
+        // Without an address, a Service that has only a host name would have no entries to change.
+        let stand_in = |host| (host, [Ipv4Addr::UNSPECIFIED.into()].into());
         Self::Registry {
             etcd: registry.etcd().clone(),
-            listing: registry.listing(&Addresses::new()),
+            listing: registry.listing(&registry.hosts().into_iter().map(stand_in).collect()),
             resync: Duration::from_secs(registry.resync_seconds().into()),
         }
     }

@@ -76,6 +76,7 @@ fn http(plugin: Value, routing: &Routing) -> Value {
         "stat_prefix": "exportgate",
         "use_remote_address": true,
         "strip_trailing_host_dot": true,
+        "upgrade_configs": [{"upgrade_type": "websocket"}],
         "access_log": [access_log(&[("host", "%REQ(:AUTHORITY)%"), ("status", "%RESPONSE_CODE%")])],
         "route_config": {"virtual_hosts": routing.virtual_hosts},
         "http_filters": [

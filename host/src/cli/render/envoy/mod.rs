@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Args;
 use exportgate_core::Port;
-use exportgate_core::filter::{Config, Role};
+use exportgate_core::filter::{Config, Protocol, Role};
 use serde_json::{Value, json};
 
 use self::routing::{Endpoint, Routing};
@@ -68,6 +68,7 @@ pub(super) fn render(job: &Job<'_>, filter: &filter::Flags, flags: &Flags) -> Re
     );
     // The listener has `use_remote_address`, so no header changes the source address.
     options.trust_forwarded_for = true;
+    options.routes_by_sni = options.protocol == Some(Protocol::Tcp) && flags.upstream.is_none();
     let mut config = job.fleet.filter_config(job.cluster, role, &options)?;
     let routing = if role == Role::Sidecar {
         ensure!(!options.services.is_empty(), "a sidecar outside Istio needs `--service`");
