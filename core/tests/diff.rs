@@ -371,7 +371,7 @@ fn a_gateway_widens_as_it_comes_or_takes_callers_without_a_certificate() {
 fn a_network_policy_widens_unless_it_can_only_refuse() {
     let policy = |ingress: &str| {
         let spec = format!("spec: {{podSelector: {{}}, ingress: [{ingress}]}}");
-        object("networking.k8s.io/v1", "NetworkPolicy", "namespace: shop, name: n", &spec)
+        object("networking.k8s.io/v1", "NetworkPolicy", "namespace: shop, name: web", &spec)
     };
     let (closed, open) = (policy(""), policy("{}"));
     for (old, new, widens) in [(&*closed, "", true), (&closed, &open, true), ("", &closed, false)] {

@@ -84,6 +84,8 @@ fn the_plan_says_what_changes_and_why() {
       namespace: shop
       labels:
         app.kubernetes.io/managed-by: exportgate
+      annotations:
+        exportgate.io/managed: "{\"app.kubernetes.io/managed-by\":\"exportgate\"}"
     ---
     # delete ServiceExport shop/gone: withdrawn, since it has no Service
     "#);

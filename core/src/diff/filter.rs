@@ -13,7 +13,7 @@ pub(super) fn gains<'a>(shut: &Side<'a>, open: &Side<'a>) -> Vec<Access> {
     let [before, after] = [shut, open].map(|side| side.cluster.rules().spec());
     let mut whom = loosened(before, after);
     whom.extend(newly_known(before, after));
-    if open.is_only && !shut.is_only {
+    if after.filter.is_some() && open.is_only && !shut.is_only {
         whom.push("callers of an unknown cluster, as local ones".to_owned());
     }
     if [before, after].into_iter().all(trusts_unknown_cluster) {

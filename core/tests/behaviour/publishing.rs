@@ -190,8 +190,14 @@ fn a_live_cluster_keeps_what_providers_read_and_only_for_load_balancers() {
         let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"type": kind}});
         cluster.insert(LiveObject::read(&service.to_string()).unwrap().unwrap())
     };
-    let news = [("NodePort", "1"), ("NodePort", "2"), ("LoadBalancer", "2"), ("LoadBalancer", "3")];
-    assert_eq!(news.map(|(kind, value)| is_news(kind, value)), [true, false, true, true]);
+    let news = [
+        ("ClusterIP", "1"),
+        ("ClusterIP", "2"),
+        ("NodePort", "2"),
+        ("NodePort", "3"),
+        ("LoadBalancer", "3"),
+    ];
+    assert_eq!(news.map(|(kind, value)| is_news(kind, value)), [true, false, true, true, true]);
 }
 
 const INTERNAL: &str = "networking.gke.io/load-balancer-type=Internal";

@@ -46,6 +46,12 @@ fn object(kind: &str, name: &str, labels: &Value, (key, body): (&str, Value)) ->
     Placed { cluster: None, manifest }
 }
 
+/// A condition that is left blank is an error, so one that is not wanted is left out.
+fn given(mut fields: Value) -> Value {
+    fields.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    fields
+}
+
 fn labels() -> impl Strategy<Value = Value> {
     btree_map(select(&["a", "b"][..]), select(&["1", "2"][..]), 0..3).prop_map(|map| json!(map))
 }
@@ -61,7 +67,9 @@ fn selector(names: &'static [&'static str]) -> impl Strategy<Value = Value> {
             json!({"key": key, "operator": operator, "values": operator.ends_with("In").then_some(values)})
         });
     (weighted(0.5, subsequence(names, 0..=names.len().min(2))), vec(requirement, 0..3)).prop_map(
-        |(names, all)| json!({"names": names.filter(|it| !it.is_empty()), "matchExpressions": all}),
+        |(names, all)| {
+            given(json!({"names": names.filter(|it| !it.is_empty()), "matchExpressions": all}))
+        },
     )
 }
 
@@ -87,12 +95,12 @@ fn consumers() -> impl Strategy<Value = Value> {
         rarely(subsequence(ports, 1..3)),
     );
     let entry = entry.prop_map(|(cluster, namespace, accounts, by, addresses, families, ports)| {
-        json!({
+        given(json!({
             "clusterSelector": cluster, "namespaceSelector": namespace, "serviceAccounts": accounts,
             "podSelector": by.0, "endpointSelector": by.1, "nodeSelector": by.2,
             "sourceAddresses": addresses.0, "destinationAddresses": addresses.1,
             "ipFamilies": families, "ports": ports,
-        })
+        }))
     });
     let office = json!([{"type": "NamedAddress", "value": "office"}]);
     let plain = select(vec![

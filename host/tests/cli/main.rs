@@ -41,8 +41,8 @@ struct Run {
 impl Run {
     fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { status: output.status.code().unwrap(), stdout, stderr }
     }
 

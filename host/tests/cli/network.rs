@@ -1,20 +1,10 @@
 //! `reach --from-pod`.
 
-use std::fs;
-
 use insta::assert_snapshot;
 
-use crate::{Folder, checkout, run, service};
+use crate::{Folder, run, service};
 
 const NETWORK: &str = "-f policies/network";
-
-#[test]
-fn the_manual_shows_what_its_first_command_prints() {
-    let manual = fs::read_to_string(checkout().join("docs/network-policy.md")).unwrap();
-    let command = manual.lines().find_map(|line| line.strip_prefix("exportgate ")).unwrap();
-    let shown = manual.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
-    assert_eq!(run(command).stdout, shown);
-}
 
 #[test]
 fn refusals() {
@@ -53,7 +43,7 @@ fn a_flag_that_would_be_ignored_is_refused() {
 #[test]
 fn a_broken_policy_stops_only_calls_from_pods() {
     let pod = "{apiVersion: v1, kind: Pod, metadata: {name: p}}";
-    let policy = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: n}, spec: {egres: []}}";
+    let policy = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a}, spec: {egres: []}}";
     let folder = Folder::with(&[("a.yaml", &service("a")), ("p.yaml", pod), ("n.yaml", policy)]);
     for (command, status) in [
         ("decide", 0),

@@ -140,7 +140,7 @@ fn owners_take_over_and_other_groups_are_written() -> Result<()> {
 
     // The old exports stay for as long as the new ones cannot be made.
     rig.apply(&[mesh(&json!({"serviceExportAPIVersion": "net.gke.io/v1"}))])?;
-    controller.await_log("the cluster does not serve this kind of ServiceExport")?;
+    controller.await_log("the cluster has no CRD for ServiceExport")?;
     assert_eq!(rig.exports()?, json!(["shop/cart", "shop/gitops"]));
     rig.serve_exports("net.gke.io", "v1")?;
     rig.until(&json!(["shop/cart@net.gke.io", "shop/gitops@net.gke.io"]), Rig::exports)?;

@@ -56,7 +56,7 @@ fn labels_and_annotations_follow_the_mesh_config() -> Result<()> {
 
     let routes = json!({"kinds": ["VirtualService"], "limits": {"exportTo": ["."]}});
     rig.apply(&[guardrail("routes", &routes)])?;
-    rig.until(&json!("route"), |rig| Ok(rig.status("routes")?["violations"][0]["name"].take()))?;
+    rig.until(&json!("route"), |rig| Ok(rig.status("routes")?["violations"][0]["name"].clone()))?;
 
     // A guardrail narrows what is managed, and the gateway keeps sight of what is exported.
     let clusters = json!([{"name": "east", "gateway": {"namespace": "gateway"}}]);

@@ -72,7 +72,8 @@ fn helm_runs_it_as_the_post_renderer_of_the_manual() -> Result<()> {
     let manual = fs::read_to_string(checkout().join("docs/render.md"))?;
     let plugin = manual.split("```yaml\n").find(|block| block.contains("postrenderer/v1"));
     let plugin = plugin.and_then(|block| block.split("```").next()).context("no such block")?;
-    let cart = "apiVersion: v1\nkind: Service\nmetadata: {name: cart}\n";
+    let cart =
+        "apiVersion: v1\nkind: Service\nmetadata: {name: cart}\nspec: {ports: [{port: 80}]}\n";
     let auto = policy("shop/default", &json!({"export": "Auto", "exportTo": ["."]})).to_string();
     let home = tempfile::tempdir()?;
     for (path, text) in [

@@ -23,11 +23,14 @@ fn module(mischief: &str) -> Result<NamedTempFile> {
     };
     let (loaded, allowed, foreign) =
         (r#"{"ok":null}"#, response("1").to_string(), response("2").to_string());
-    let (loaded_length, length) = (loaded.len(), allowed.len());
+    let caveats = r#"{"ok":{"findings":[]}}"#;
+    let (loaded_length, length, no_caveats) =
+        (loaded.len(), allowed.len(), 128 << 32 | caveats.len());
     compile(&format!(
         r#"(module
           (memory (export "memory") 2)
           (data (i32.const 0) {loaded:?})
+          (data (i32.const 128) {caveats:?})
           (data (i32.const 256) {allowed:?})
           (data (i32.const 512) {foreign:?})
           (global $end (mut i32) (i32.const 0))
@@ -40,6 +43,8 @@ fn module(mischief: &str) -> Result<NamedTempFile> {
             (i64.or (i64.shl (local.get $address) (i64.const 32)) (i64.const {length})))
           (func $recurse (call $recurse))
           (func (export "exportgate_call") (result i64)
+            (if (i32.eq (i32.load8_u (i32.const 1026)) (i32.const 0x63))
+              (then (return (i64.const {no_caveats}))))
             (if (i32.ne (i32.load8_u (i32.const 1026)) (i32.const 0x61))
               (then (return (i64.const {loaded_length}))))
             (loop $scan

@@ -124,7 +124,7 @@ fn what_cannot_run_says_why() -> Result<()> {
     let kubeconfig = format!("--kubeconfig={}", SHARED.1.admin().kubeconfig.display());
     for (arguments, words) in [
         (&["admit", INPUT][..], "the review is malformed"),
-        (&["serve", INPUT], "name one of `east` and `west`"),
+        (&["serve", INPUT], "the clusters `east` and `west`"),
         (&["serve", INPUT, "--cluster=north"], "there is no cluster `north`"),
         (
             &["serve", INPUT, "-fnorth=tests/tests/webhook/cluster.yaml", "--cluster=north"],

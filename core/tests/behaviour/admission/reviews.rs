@@ -86,7 +86,7 @@ fn files_must_be_valid_and_say_which_cluster() {
     let refusal = |cluster| crate::fleet(cluster).admit(&admit).unwrap_err().message;
     assert_eq!(refusal("Guardrail g"), "the input has invalid objects");
     let two = "ExportMesh default | | spec: {clusters: [{name: east}, {name: west}]}";
-    assert!(refusal(two).contains("several clusters"));
+    assert!(refusal(two).contains("the input has the clusters"));
 }
 
 #[test]
