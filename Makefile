@@ -43,7 +43,9 @@ lint-rust:
 test-rust: modules $(TEST_TOOLS)
 	cargo test --locked --all-features
 
-bench: $(BENCHES)
+# One that misses its target fails, and the others still run.
+bench:
+	$(MAKE) --keep-going $(BENCHES)
 
 clean:
 	rm -rf target host/modules/*.wasm

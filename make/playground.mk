@@ -41,7 +41,7 @@ $(WEB_TOOLS): $(WEB)/package-lock.json
 # The .gitignore that it writes would keep the module out of the package.
 $(WEB_MODULE): Cargo.toml Cargo.lock core/Cargo.toml $(WEB)/Cargo.toml \
 		$(shell find core/src $(WEB)/src -name '*.rs')
-	scripts/with-wasm-pack wasm-pack build $(WEB) --mode no-install --target web --profile wasm \
+	scripts/with-wasm-pack wasm-pack build $(WEB) --mode no-install --target web --profile web \
 		--no-pack --out-dir package/wasm --out-name exportgate -- --locked
 	rm -f $(@D)/.gitignore
 

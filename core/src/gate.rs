@@ -1,6 +1,7 @@
 //! The one matcher for calls: may this call to this Service go through?
 
 use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
 
 use crate::resolve::Resolution;
 use crate::rule::{AddressBook, Audience, Call, Consumers, Mode, ServicePort};
@@ -31,6 +32,9 @@ pub enum ReachReason {
 
 crate::text::display_variant_names!(ReachReason);
 
+/// The filter makes a gate for each call, and few Services are under more limits than fit inline.
+type Few<T> = SmallVec<[T; 4]>;
+
 /// All that decides calls to one Service. `R` names the rule that a value came from.
 #[derive(Debug)]
 pub(crate) struct Gate<'a, R> {
@@ -40,9 +44,9 @@ pub(crate) struct Gate<'a, R> {
     /// A guardrail that by itself keeps the Service in its cluster.
     pub export_limit: Option<R>,
     /// Each must accept the caller's namespace: the inherited one, then the guardrails'.
-    pub audiences: Vec<(R, &'a Audience)>,
+    pub audiences: Few<(R, &'a Audience)>,
     pub consumers: (R, &'a Consumers),
-    pub consumer_limits: Vec<(R, &'a Consumers)>,
+    pub consumer_limits: Few<(R, &'a Consumers)>,
 }
 
 impl<'a, R: Copy> Gate<'a, R> {
@@ -110,8 +114,8 @@ pub(crate) enum Rule<'a> {
 
 impl<'a> Resolution<'a> {
     pub(crate) fn gate(&self) -> Gate<'a, Rule<'a>> {
-        let mut audiences = vec![(Rule::Inherited, self.export_to.winner().value)];
-        let mut consumer_limits = Vec::new();
+        let mut audiences: Few<_> = smallvec![(Rule::Inherited, self.export_to.winner().value)];
+        let mut consumer_limits = Few::new();
         for guardrail in self.enforcing() {
             let (rule, limits) = (Rule::Guardrail(guardrail), &guardrail.limits);
             audiences.extend(limits.export_to.iter().map(|limit| (rule, &*limit.value)));

@@ -9,15 +9,24 @@ pub(crate) type Name = Arc<str>;
 
 /// RFC 1123, which the names of namespaces and ports follow.
 pub(crate) fn is_dns_label(text: &str) -> bool {
-    is_word(text, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-")
+    is_label(text.as_bytes())
+}
+
+fn is_label(text: &[u8]) -> bool {
+    is_word(text, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'), |byte| byte == b'-')
 }
 
 pub(crate) fn is_dns_subdomain(text: &str) -> bool {
-    text.len() <= 253 && text.split('.').all(is_dns_label)
+    text.len() <= 253 && text.as_bytes().split(|byte| *byte == b'.').all(is_label)
 }
 
 pub(crate) fn is_label_value(text: &str) -> bool {
-    text.is_empty() || is_word(text, |byte| byte.is_ascii_alphanumeric(), b"-_.")
+    text.is_empty()
+        || is_word(
+            text.as_bytes(),
+            |byte| byte.is_ascii_alphanumeric(),
+            |byte| b"-_.".contains(&byte),
+        )
 }
 
 pub(crate) fn is_label_key(text: &str) -> bool {
@@ -25,12 +34,23 @@ pub(crate) fn is_label_key(text: &str) -> bool {
     prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
 }
 
-/// Up to 63 letters, with `punctuation` allowed between the first and the last.
-fn is_word(text: &str, is_letter: impl Fn(u8) -> bool, punctuation: &[u8]) -> bool {
+/// Up to 63 letters, with punctuation allowed between the first and the last.
+fn is_word(
+    text: &[u8],
+    is_letter: impl Fn(u8) -> bool,
+    is_punctuation: impl Fn(u8) -> bool,
+) -> bool {
     text.len() <= 63
-        && text.bytes().next().is_some_and(&is_letter)
-        && text.bytes().next_back().is_some_and(&is_letter)
-        && text.bytes().all(|byte| is_letter(byte) || punctuation.contains(&byte))
+        && text.first().copied().is_some_and(&is_letter)
+        && text.last().copied().is_some_and(&is_letter)
+        && text.iter().all(|byte| is_letter(*byte) || is_punctuation(*byte))
+}
+
+/// `str::split_once` at an ASCII character. On text as short as a name this is several times faster,
+/// which counts in the filter.
+pub(crate) fn split_at(text: &str, separator: u8) -> Option<(&str, &str)> {
+    let position = text.bytes().position(|byte| byte == separator)?;
+    text.get(..position).zip(text.get(position + 1..))
 }
 
 /// Defines a string type that can only hold what `$is_valid` accepts.

@@ -1,12 +1,10 @@
 //! Who is calling: the namespace and account from a SPIFFE ID, and the cluster from what is left.
 
-use std::collections::HashMap;
-
 use super::config::{Config, Member};
 use super::proxy::Facts;
-use super::{Role, UnknownCluster};
+use super::{Key, Map, Role, UnknownCluster};
 use crate::labels::Labels;
-use crate::name::{Name, is_dns_label, is_dns_subdomain};
+use crate::name::{Name, is_dns_label, is_dns_subdomain, split_at};
 use crate::rule::{Call, Subject};
 
 /// A SPIFFE ID.
@@ -20,9 +18,9 @@ struct Identity<'a> {
 impl<'a> Identity<'a> {
     fn parse(uri: &'a str) -> Option<Self> {
         let rest = uri.strip_prefix("spiffe://")?;
-        let (trust_domain, path) = rest.split_once('/').unwrap_or((rest, ""));
+        let (trust_domain, path) = split_at(rest, b'/').unwrap_or((rest, ""));
         let account = path.strip_prefix("ns/").and_then(|path| {
-            let (namespace, path) = path.split_once('/')?;
+            let (namespace, path) = split_at(path, b'/')?;
             let account = path.strip_prefix("sa/")?;
             (is_dns_label(namespace) && is_dns_subdomain(account)).then_some((namespace, account))
         });
@@ -56,13 +54,13 @@ impl Credentials {
 #[derive(Debug)]
 pub(super) struct Callers {
     /// The positions, in the configuration, of the clusters that declare each trust domain.
-    domains: HashMap<Name, Vec<usize>>,
-    namespaces: HashMap<Name, Labels>,
+    domains: Map<Name, Vec<usize>>,
+    namespaces: Map<Key, Labels>,
 }
 
 impl Callers {
     pub(super) fn new(config: &Config) -> Self {
-        let mut domains = HashMap::<_, Vec<_>>::new();
+        let mut domains = Map::<_, Vec<_>>::default();
         for (position, member) in config.clusters.iter().enumerate() {
             for domain in &member.trust_domains {
                 let members = domains.entry(domain.clone()).or_default();
@@ -70,7 +68,8 @@ impl Callers {
             }
         }
         let namespaces = config.namespaces.iter();
-        let namespaces = namespaces.map(|each| (each.name.clone(), each.labels.clone())).collect();
+        let namespaces =
+            namespaces.map(|each| (each.name.as_bytes().into(), each.labels.clone())).collect();
         Self { domains, namespaces }
     }
 
@@ -90,7 +89,9 @@ impl Callers {
         let declaring = declaring.flatten().map(Vec::as_slice);
         let (cluster, is_local) = origin(declaring, credentials, facts, config);
         let account = identity.and_then(|identity| identity.account);
-        let namespace = |(name, _)| Subject::namespace(name, self.namespaces.get(name));
+        let namespace = |(name, _): (&'a str, _)| {
+            Subject::namespace(name, self.namespaces.get(name.as_bytes()))
+        };
         Call {
             is_local,
             cluster,
@@ -116,6 +117,7 @@ fn origin<'a>(
         (Subject::named(&member.name, member.labels.as_ref()), member.name == config.cluster)
     };
     let mut possible: Vec<_> = match declaring {
+        Some([only]) => return config.clusters.get(*only).map(known).unwrap_or_default(),
         Some(positions) => positions.iter().filter_map(|at| config.clusters.get(*at)).collect(),
         None => config.clusters.iter().collect(),
     };

@@ -1,6 +1,5 @@
 //! The running filter: it finds the Service, fills in the call, and asks the gate.
 
-use std::collections::HashMap;
 use std::mem;
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -8,8 +7,8 @@ use std::sync::Arc;
 use super::caller::{Callers, Credentials};
 use super::config::{Config, Labelled};
 use super::proxy::{Facts, Pod};
-use super::served::{Ruling, Served};
-use super::{Protocol, Proxy, Role, egress, host, workload};
+use super::served::{Ruling, Served, SharedPorts};
+use super::{Key, Map, Protocol, Proxy, Role, egress, host, workload};
 use crate::Error;
 use crate::gate::ReachReason;
 use crate::network::EgressGuard;
@@ -60,9 +59,11 @@ pub struct Filter {
     /// The Services that this proxy serves.
     services: Vec<Served>,
     /// Their positions by `NAME.NAMESPACE`, and by `NAME` for those of the proxy's own namespace.
-    hosts: HashMap<String, usize>,
-    nodes: HashMap<IpAddr, Vec<Labelled>>,
+    hosts: Map<Key, usize>,
+    nodes: Map<IpAddr, Vec<Labelled>>,
     egress: Option<EgressGuard>,
+    /// Each of [`REASONS`] as the access log has it.
+    reasons: [String; REASONS.len()],
 }
 
 impl Filter {
@@ -71,29 +72,35 @@ impl Filter {
         let mut config = Config::parse(json)?;
         let egress = egress::guard(&mut config)?;
         let pod = Pod::of(proxy);
-        let gates: Vec<_> = mem::take(&mut config.gates).into_iter().map(Arc::new).collect();
+        // Unlike what was parsed, a copy has no spare capacity, and its parts lie together.
+        let gates: Vec<_> = mem::take(&mut config.gates).iter().cloned().map(Arc::new).collect();
         let mut entries = mem::take(&mut config.services);
         if config.role == Role::Sidecar && !config.serves_all {
             workload::keep_own(&mut entries, &pod)?;
         }
-        let (mut services, mut hosts) = (Vec::new(), HashMap::new());
+        let (mut services, mut hosts) = (Vec::new(), Map::default());
+        let mut ports = SharedPorts::default();
         for entry in entries {
             let (namespace, name) = (&*entry.namespace, &*entry.name);
-            if hosts.insert(format!("{name}.{namespace}"), services.len()).is_some() {
+            if hosts
+                .insert(Key::from(format!("{name}.{namespace}").as_bytes()), services.len())
+                .is_some()
+            {
                 return Err(Error::new(format!("it has `{namespace}/{name}` twice")));
             }
             if pod.namespace.as_deref() == Some(namespace) {
-                hosts.insert(name.to_owned(), services.len());
+                hosts.insert(name.as_bytes().into(), services.len());
             }
-            services.push(Served::new(entry, &gates)?);
+            services.push(Served::new(entry, &gates, &mut ports)?);
         }
-        let mut nodes = HashMap::<_, Vec<_>>::new();
+        let mut nodes = Map::<_, Vec<_>>::default();
         for node in mem::take(&mut config.nodes) {
             for address in &node.addresses {
                 nodes.entry(*address).or_default().push(node.clone());
             }
         }
-        Ok(Self { callers: Callers::new(&config), config, pod, services, hosts, nodes, egress })
+        let (callers, reasons) = (Callers::new(&config), REASONS.map(|reason| reason.to_string()));
+        Ok(Self { config, pod, callers, services, hosts, nodes, egress, reasons })
     }
 
     /// The filter chain that it is meant for.
@@ -124,13 +131,14 @@ impl Filter {
             return Step::Pass;
         }
         let (reason, rule) = self.judge(&facts);
-        if let Some(counter) = REASONS.iter().position(|counted| *counted == reason) {
-            proxy.count(counter);
-        }
+        let counter = REASONS.iter().position(|counted| *counted == reason);
+        counter.into_iter().for_each(|counter| proxy.count(counter));
         if reason == ReachReason::Allowed {
             return Step::Pass;
         }
-        proxy.set_property("exportgate.reason", reason.to_string().as_bytes());
+        if let Some(reason) = counter.and_then(|counter| self.reasons.get(counter)) {
+            proxy.set_property("exportgate.reason", reason.as_bytes());
+        }
         if let Some(rule) = rule {
             proxy.set_property("exportgate.rule", rule.as_bytes());
         }
@@ -188,7 +196,7 @@ impl Filter {
     /// The Service and its port: by Istio's name for the route's cluster, or else by the host.
     fn find(&self, facts: &Facts<'_>) -> Option<(&Served, Option<u16>)> {
         let Config { role, protocol, cluster_domain, .. } = &self.config;
-        let served = |key| self.services.get(*self.hosts.get(key)?);
+        let served = |key: &str| self.services.get(*self.hosts.get(key.as_bytes())?);
         let routed = (*role == Role::Gateway).then(|| facts.upstream_cluster()).flatten();
         let (name, is_istio) = if let Some(name) = routed.filter(|it| host::is_istio_cluster(it)) {
             (name, true)

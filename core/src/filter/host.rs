@@ -3,6 +3,7 @@
 //! A Service's key is `NAME.NAMESPACE`, which every longer spelling contains.
 
 use super::Protocol;
+use crate::name::split_at;
 
 const CLUSTERSET_DOMAIN: &str = "clusterset.local";
 
@@ -36,7 +37,7 @@ pub(super) fn parse_istio<'a>(name: &'a str, domain: &str) -> Option<Target<'a>>
 
 /// Reads an `:authority` or an SNI, in lower case.
 pub(super) fn parse_host<'a>(authority: &'a str, domain: &str) -> Option<Target<'a>> {
-    let (host, port) = match authority.split_once(':') {
+    let (host, port) = match split_at(authority, b':') {
         Some((host, port)) => (host, Some(parse_port(port)?)),
         None => (authority, None),
     };
@@ -74,7 +75,7 @@ fn within<'a>(host: &'a str, domain: &str) -> Option<&'a str> {
 /// The last two labels, if at most `extra` stand before them and none is empty.
 fn last_two(labels: &str, extra: usize) -> Option<&str> {
     let (mut count, mut length) = (0, 0);
-    for label in labels.rsplit('.') {
+    for label in labels.as_bytes().rsplit(|byte| *byte == b'.') {
         if label.is_empty() {
             return None;
         }

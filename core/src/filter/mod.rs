@@ -28,3 +28,9 @@ pub(crate) use held::Held;
 pub use options::{Options, Protocol, Role, UnknownCluster};
 pub use proxy::Proxy;
 pub(crate) use table::Table;
+
+/// A name that lies in the map itself. In a large mesh, each pointer costs a miss of the cache.
+type Key = smallvec::SmallVec<[u8; 32]>;
+
+/// Its keys come from the configuration, so no caller can make them collide.
+type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::FixedState>;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::config::{Entry, EntryPort, Ruled, Terms};
-use super::{Protocol, host};
+use super::{Map, Protocol, host};
 use crate::Error;
 use crate::gate::{Gate, ReachReason};
 use crate::rule::{self, AddressBook, Call, Consumers, ServicePort};
@@ -11,17 +11,24 @@ use crate::rule::{self, AddressBook, Call, Consumers, ServicePort};
 /// A reason, and the rule behind it if there is one.
 pub(super) type Ruling<'a> = (ReachReason, Option<&'a str>);
 
+/// Most Services have one of a few lists of ports, so each is kept once, by its numbers and names.
+pub(super) type SharedPorts = Map<Vec<(u16, Box<str>)>, Arc<[ServicePort]>>;
+
 #[derive(Debug)]
 pub(super) struct Served {
     pub entry: Entry,
     /// Whether the proxy has to be asked for the call's addresses.
     pub reads_addresses: bool,
-    ports: Vec<ServicePort>,
+    ports: Arc<[ServicePort]>,
     terms: Arc<Terms>,
 }
 
 impl Served {
-    pub(super) fn new(entry: Entry, gates: &[Arc<Terms>]) -> Result<Self, Error> {
+    pub(super) fn new(
+        entry: Entry,
+        gates: &[Arc<Terms>],
+        shared: &mut SharedPorts,
+    ) -> Result<Self, Error> {
         let Entry { namespace, name, gate, ports, .. } = &entry;
         let terms = gates.get(*gate).cloned().ok_or_else(|| {
             Error::new(format!("`gates` has no entry {gate}, which `{namespace}/{name}` needs"))
@@ -33,7 +40,9 @@ impl Served {
             app_protocol: None,
         };
         let reads_addresses = terms.all_consumers().any(Consumers::reads_addresses);
-        Ok(Self { ports: ports.iter().map(port).collect(), reads_addresses, terms, entry })
+        let shared = shared.entry(ports.iter().map(|it| (it.port, it.name.clone())).collect());
+        let ports = shared.or_insert_with(|| ports.iter().map(port).collect()).clone();
+        Ok(Self { ports, reads_addresses, terms, entry })
     }
 
     pub(super) fn gate(&self) -> Gate<'_, &str> {
@@ -65,7 +74,7 @@ impl Served {
         local_port: impl Fn() -> Option<u16>,
     ) -> Option<u16> {
         let numbers = self.ports.iter().map(|port| port.port);
-        match (written, self.ports.as_slice()) {
+        match (written, &*self.ports) {
             (Some(port), _) if numbers.clone().any(|own| own == port) => written,
             (Some(_), _) if written != local_port() => written,
             (_, []) => local_port(),

@@ -202,6 +202,8 @@ export interface EndpointVerdict {
 export interface TestReport extends Place {
   name: string;
   passed: boolean;
+  /** Whether it could not be run, since its input has an invalid object that it does not expect. */
+  invalidInput: boolean;
   failures: Related[];
 }
 
