@@ -115,7 +115,7 @@ test("admit answers a review, and a rehearsal of the same write agrees", () => {
   assert.deepEqual([response.uid, response.allowed, response.status?.code], ["7", false, 403]);
   assert.match(response.status?.message ?? "", /Card data stays in its cluster/);
   assert(shop.admit(review, { cluster: "us-east", audit: true }).response.allowed);
-  assert.match(refusal(() => shop.admit(review)).message, /several clusters/);
+  assert.match(refusal(() => shop.admit(review)).message, /the input has the clusters/);
 
   const [write] = shop.rehearse({
     name: "w",
