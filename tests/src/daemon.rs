@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -56,7 +57,7 @@ impl fmt::Display for Port {
 #[derive(Debug)]
 pub struct Daemon {
     child: Child,
-    /// Waits for its input to close, which it does however this process ends.
+    /// Waits for its input to close, which it does however this process ends, Ctrl-C included.
     watchdog: Child,
     log: PathBuf,
 }
@@ -69,6 +70,7 @@ impl Daemon {
         let child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
         let watchdog = Command::new("sh")
             .args(["-c", "read _; kill -KILL $0", &child.id().to_string()])
+            .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
