@@ -224,3 +224,26 @@ async fn resolve(hosts: BTreeSet<String>) -> Addresses {
     let found: Vec<_> = stream::iter(lookups).buffer_unordered(LOOKUPS_AT_ONCE).collect().await;
     found.into_iter().flatten().collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use exportgate_core::{Fleet, Options, Source};
+
+    use super::Wish;
+
+    #[test]
+    fn a_change_to_a_service_with_only_a_host_name_is_a_new_wish() {
+        let wish = |port: u16| {
+            let text = format!(
+                "--- {{apiVersion: exportgate.io/v1alpha1, kind: ExportMesh, metadata: {{name: default}},
+  spec: {{registry: {{etcd: {{endpoints: ['http://etcd.example:2379']}}}}}}}}
+--- {{apiVersion: v1, kind: Namespace, metadata: {{name: default, labels: {{exportgate.io/export: auto}}}}}}
+--- {{apiVersion: v1, kind: Service, metadata: {{name: a}}, spec: {{type: LoadBalancer, ports: [{{port: {port}}}]}},
+  status: {{loadBalancer: {{ingress: [{{hostname: lb.example}}]}}}}}}"
+            );
+            let fleet = Fleet::read([&Source::new("a.yaml", &text)], Options::default()).unwrap();
+            Wish::of(&fleet.registry(None).unwrap())
+        };
+        assert_ne!(wish(80), wish(443));
+    }
+}
