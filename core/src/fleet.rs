@@ -136,7 +136,7 @@ impl Fleet {
                 "the input has the clusters {}",
                 listed(self.clusters.keys())
             ))
-            .with_help("choose one with `--cluster`")),
+            .with_help("name one of them; on the command line, with `--cluster`")),
         }
     }
 

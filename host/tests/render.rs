@@ -159,7 +159,7 @@ fn a_cluster_gets_its_own_objects_of_every_kind() {
     assert_eq!((values("--cluster east"), values("--cluster west")), (vec![1], vec![2, 3]));
     let warning = run("--target kubernetes --cluster west", &documents).2;
     assert!(warning.contains("left out, since the input has no cluster `wets`"), "{warning}");
-    assert!(refusal("--target kubernetes", &documents).contains("choose one with `--cluster`"));
+    assert!(refusal("--target kubernetes", &documents).contains("with `--cluster`"));
 }
 
 #[test]

@@ -132,7 +132,9 @@ impl Filter {
         }
         let (reason, rule) = self.judge(&facts);
         let counter = REASONS.iter().position(|counted| *counted == reason);
-        counter.into_iter().for_each(|counter| proxy.count(counter));
+        if let Some(counter) = counter {
+            proxy.count(counter);
+        }
         if reason == ReachReason::Allowed {
             return Step::Pass;
         }

@@ -42,7 +42,7 @@ impl Served {
         let reads_addresses = terms.all_consumers().any(Consumers::reads_addresses);
         let shared = shared.entry(ports.iter().map(|it| (it.port, it.name.clone())).collect());
         let ports = shared.or_insert_with(|| ports.iter().map(port).collect()).clone();
-        Ok(Self { ports, reads_addresses, terms, entry })
+        Ok(Self { entry, reads_addresses, ports, terms })
     }
 
     pub(super) fn gate(&self) -> Gate<'_, &str> {

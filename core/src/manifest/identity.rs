@@ -8,6 +8,7 @@ use crate::name::{Name, NamespaceName};
 use crate::object::{Head, Kind, ObjectId};
 use crate::source::Place;
 use crate::syntax::{Fault, Node};
+use crate::text::quoted;
 
 pub(crate) fn read(
     node: &Node<'_>,
@@ -30,6 +31,10 @@ pub(crate) fn read(
             Some(text) if key == "namespace" || kind == Kind::Namespace => {
                 let name = NamespaceName::try_from(text).map_err(serde::de::Error::custom);
                 name.map(|name| name.0).map_err(invalid)
+            }
+            // The API server refuses these too, and `NAMESPACE/NAME@CLUSTER` could not name it.
+            Some(text) if kind != Kind::ExportTest && text.contains(['/', '@']) => {
+                Err(invalid(Fault::new(format!("{} has a `/` or an `@`", quoted(&text)))))
             }
             Some(text) => Ok(Name::from(text)),
             // `istioctl` needs neither of an IstioOperator, and installs into Istio's namespace.

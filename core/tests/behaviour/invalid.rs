@@ -143,3 +143,11 @@ fn a_message_stays_on_one_line_whatever_a_name_holds() {
         r"ServiceExport `a/x\u{1b}[31m\n\u{202e}` has no Service of its name"
     );
 }
+
+#[test]
+fn a_name_that_could_not_be_asked_about_is_refused() {
+    for name in ["cart@east", "shop/cart"] {
+        let service = format!("{{apiVersion: v1, kind: Service, metadata: {{name: {name}}}}}");
+        assert_fault(&service, &format!("`{name}` has a `/` or an `@`"));
+    }
+}

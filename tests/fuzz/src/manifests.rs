@@ -27,10 +27,8 @@ pub fn manifests(bytes: &[u8]) -> Result<()> {
         return Ok(());
     };
     for Decision { cluster, namespace, name, .. } in decisions.services.iter().take(3) {
-        // The API server would refuse a name that cannot be asked about.
-        if let Ok(service) = format!("{namespace}/{name}@{cluster}").parse() {
-            fleet.explain(&service).context("a decision has no explanation")?;
-        }
+        let service = format!("{namespace}/{name}@{cluster}").parse()?;
+        fleet.explain(&service).context("a decision has no explanation")?;
     }
     ensure!(fleet.diff(&fleet)?.changes.is_empty(), "the input differs from itself");
     decisions.clusters.iter().take(2).try_for_each(|it| renders(&fleet, &source, &it.name))

@@ -1,0 +1,1 @@
+{apiVersion: v1, kind: Service, metadata: {name: sea@ch, namespace: shop}}
