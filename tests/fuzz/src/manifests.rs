@@ -57,6 +57,8 @@ fn renders(fleet: &Fleet, source: &Source, cluster: &str) -> Result<()> {
         return Ok(());
     }
     let text: String = rendering.manifests.iter().map(Value::to_string).collect();
+    // The plan may have withdrawn the only object, and an input must have one.
+    let text = text + r#"{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "filler"}}"#;
     let mut applied = Source::new("rendered.json", &text);
     applied.cluster = cluster.map(Into::into);
     let again = Fleet::read([&applied], Options::default())?.render(cluster, [&applied])?;
