@@ -3,6 +3,10 @@
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
+// Each is empty unless `make modules` has built it.
+static ENGINE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/engine.wasm"));
+static FILTER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/filter.wasm"));
+
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub(crate) enum Module {
     /// The core with no imports, for wasmtime or any other runtime
@@ -13,9 +17,9 @@ pub(crate) enum Module {
 
 impl Module {
     pub(crate) fn bytes(self) -> Result<&'static [u8]> {
-        let bytes: &[u8] = match self {
-            Self::Engine => include_bytes!(concat!(env!("OUT_DIR"), "/engine.wasm")),
-            Self::Filter => include_bytes!(concat!(env!("OUT_DIR"), "/filter.wasm")),
+        let bytes = match self {
+            Self::Engine => ENGINE,
+            Self::Filter => FILTER,
         };
         ensure!(
             !bytes.is_empty(),
