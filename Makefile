@@ -12,7 +12,7 @@ BENCHES :=
 include $(sort $(wildcard make/*.mk))
 
 EXPORTGATE := target/release/exportgate
-.PHONY: build modules demo test lint bench clean FORCE $(LINTS) $(TESTS) $(BENCHES)
+.PHONY: build modules all-modules demo test lint bench clean FORCE $(LINTS) $(TESTS) $(BENCHES)
 
 build: modules
 	cargo build --locked --release --package exportgate
@@ -31,7 +31,12 @@ demo: build
 	@echo
 	$(EXPORTGATE) explain payments/ledger@us-east -f policies/three-clusters
 
-test: lint $(TESTS)
+test: all-modules lint $(TESTS)
+
+# Each keeps a single core busy for minutes, so they are built side by side, once Rust is there.
+all-modules:
+	scripts/with-wasm true
+	$(MAKE) modules & $(MAKE) $(WEB_MODULE); web=$$?; wait $$! && exit $$web
 
 lint: $(LINTS)
 

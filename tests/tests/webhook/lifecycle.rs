@@ -178,6 +178,8 @@ fn outage(cluster: &mut ApiServer, webhook: &Webhook) -> Result<()> {
         Ok(())
     })?;
     webhook.process.signal("STOP")?;
+    // A watch at etcd's last revision would simply resume, so this makes a later one.
+    admin.kubectl(&["create", "secret", "generic", "unwatched"])?.ok()?;
     cluster.stop();
     cluster.resume()?;
     admin.kubectl(&["delete", "service/api", "-n", "stored"])?.ok()?;
@@ -185,7 +187,7 @@ fn outage(cluster: &mut ApiServer, webhook: &Webhook) -> Result<()> {
     eventually("it misses the Service", || {
         warns(dry_run(&admin, &export("stored", "api"))?, "[no-service]")
     })?;
-    says(&webhook.process.log(), "the watch has expired")
+    eventually("it tells why", || says(&webhook.process.log(), "the watch has expired"))
 }
 
 fn rotation(admin: &Client, webhook: &mut Webhook) -> Result<()> {
