@@ -6,21 +6,17 @@ import { useAnswer } from "../evaluation/current.ts";
 import type { Overview } from "../evaluation/evaluator.ts";
 import { view } from "../view.ts";
 import { Failure, Message, Reasons } from "../widgets/Message.tsx";
-import { Outcome, TextField } from "../widgets/form.tsx";
+import { Outcome } from "../widgets/form.tsx";
 import { serviceName, siteName } from "../wording.ts";
-import { generation, service } from "../workspace/files.ts";
+import { service } from "../workspace/files.ts";
 import { PodCallForm } from "./PodCallForm.tsx";
-
-type Typed = Partial<Record<keyof Call, string>>;
+import { fieldsOf, typedSignal } from "./typing.tsx";
+import type { Typed } from "./typing.tsx";
 
 const SUGGESTIONS = 50;
 
-/** What the user has typed. It outlasts a look at another view, but not the files it is about. */
-const typed = signal<Typed>({});
+const typed = typedSignal<Call>();
 const isFromPod = signal(false);
-generation.subscribe(() => {
-  typed.value = {};
-});
 
 export function tryCall(from: string, to: string): void {
   batch(() => {
@@ -74,18 +70,7 @@ function NamespaceCallForm({ overview }: { overview: Overview }): JSX.Element {
     [form.to],
   );
 
-  const field = (
-    name: keyof Call,
-    label: string,
-    hint: string,
-    options?: string[],
-  ): JSX.Element => (
-    <TextField
-      {...{ label, hint, options }}
-      value={form[name] ?? ""}
-      onInput={(value) => (typed.value = { ...typed.value, [name]: value })}
-    />
-  );
+  const field = fieldsOf<Call>(typed, form);
   return (
     <>
       <div class="fields">
@@ -126,7 +111,7 @@ function Judged({
   );
 }
 
-function toCall(form: Typed): Call {
+function toCall(form: Typed<Call>): Call {
   const given = (name: keyof Call): string | undefined => form[name]?.trim() || undefined;
   return {
     from: given("from") ?? "",

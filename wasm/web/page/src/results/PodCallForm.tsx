@@ -1,22 +1,17 @@
-import { signal } from "@preact/signals";
 import type { CallStep, EndpointVerdict, PodCall, Transport, Verdict } from "exportgate";
 import type { JSX } from "preact";
 import { ask } from "../evaluation/client.ts";
 import { useAnswer } from "../evaluation/current.ts";
 import { Icon } from "../widgets/Icon.tsx";
 import { Failure, Message, Reasons } from "../widgets/Message.tsx";
-import { Outcome, TextField } from "../widgets/form.tsx";
-import { generation } from "../workspace/files.ts";
-
-type Typed = Partial<Record<keyof PodCall, string>>;
+import { Outcome } from "../widgets/form.tsx";
+import { fieldsOf, typedSignal } from "./typing.tsx";
+import type { Typed } from "./typing.tsx";
 
 const PROTOCOLS: Transport[] = ["TCP", "UDP", "SCTP"];
 const ENDPOINTS_SHOWN = 50;
 
-const typed = signal<Typed>({});
-generation.subscribe(() => {
-  typed.value = {};
-});
+const typed = typedSignal<PodCall>();
 
 /** A call from a Pod of the files, which network policy has a say in. */
 export function PodCallForm(): JSX.Element {
@@ -26,18 +21,7 @@ export function PodCallForm(): JSX.Element {
     return call && ask("reachFromPod", call);
   }, [form]);
 
-  const field = (
-    name: keyof PodCall,
-    label: string,
-    hint: string,
-    options?: string[],
-  ): JSX.Element => (
-    <TextField
-      {...{ label, hint, options }}
-      value={form[name] ?? ""}
-      onInput={(value) => (typed.value = { ...typed.value, [name]: value })}
-    />
-  );
+  const field = fieldsOf<PodCall>(typed, form);
   return (
     <>
       <div class="fields">
@@ -99,7 +83,7 @@ function nameOf({ pod, address, family }: EndpointVerdict): string {
 }
 
 /** Nothing, until both ends have been typed. */
-function toCall(form: Typed): PodCall | undefined {
+function toCall(form: Typed<PodCall>): PodCall | undefined {
   const given = (name: keyof PodCall): string | undefined => form[name]?.trim() || undefined;
   const fromPod = given("fromPod");
   const ends = {
