@@ -84,6 +84,16 @@ impl Caller {
         Self { server_name: Some(server_name.to_owned()), ..self.clone() }
     }
 
+    /// The same caller, with these protocols in its ALPN.
+    pub fn offering(&self, protocols: &[&str]) -> Self {
+        let with_alpn = |config: &Arc<ClientConfig>| {
+            let mut config = ClientConfig::clone(config);
+            config.alpn_protocols = protocols.iter().map(|name| name.as_bytes().into()).collect();
+            config.into()
+        };
+        Self { tls: self.tls.as_ref().map(with_alpn), ..self.clone() }
+    }
+
     /// The same caller, behind a load balancer that gives these addresses in PROXY protocol.
     pub fn proxied(&self, source: SocketAddr, destination: SocketAddr) -> Self {
         let family = if source.is_ipv4() { "TCP4" } else { "TCP6" };

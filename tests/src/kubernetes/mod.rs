@@ -5,6 +5,7 @@
 
 mod authority;
 mod client;
+mod objects;
 
 use std::fs;
 use std::os::unix::process::CommandExt;
@@ -14,6 +15,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::KeyPair;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -143,6 +145,27 @@ impl ApiServer {
         Ok(Connection::open(&self.port, Some(&authority))?.with_token(&self.token))
     }
 
+    /// A kubeconfig that refers to no file, with a context of the admin's for each named cluster.
+    pub fn kubeconfig(servers: &[(&str, &Self)]) -> Result<Value> {
+        let (mut clusters, mut users, mut contexts) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, Self { port, token, folder, .. }) in servers {
+            let authority = BASE64_STANDARD.encode(fs::read(folder.path().join("ca.crt"))?);
+            let cluster = json!({"server": format!("https://{port}"), "certificate-authority-data": authority});
+            clusters.push(json!({"name": name, "cluster": cluster}));
+            users.push(json!({"name": name, "user": {"token": token}}));
+            contexts.push(json!({"name": name, "context": {"cluster": name, "user": name}}));
+        }
+        let first = servers.first().map(|(name, _)| name);
+        Ok(json!({
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": clusters,
+            "users": users,
+            "contexts": contexts,
+            "current-context": first,
+        }))
+    }
+
     /// Another user, who may do only what RBAC grants.
     pub fn user(&self, name: &str, groups: &[&str]) -> Result<Client> {
         let user = json!({"token": self.token, "as": name, "as-groups": groups});
@@ -164,9 +187,7 @@ impl ApiServer {
     /// Installs a CRD that takes any content, such as `ServiceExport` in `multicluster.x-k8s.io`.
     /// The first version is the one that is stored.
     pub fn install_foreign_crd(&self, kind: &str, group: &str, versions: &[&str]) -> Result<()> {
-        let singular = kind.to_lowercase();
-        let plural = (singular.strip_suffix('y'))
-            .map_or_else(|| format!("{singular}s"), |stem| format!("{stem}ies"));
+        let (singular, plural) = (kind.to_lowercase(), objects::plural(kind));
         let versions = versions.iter().enumerate().map(|(index, name)| {
             let schema = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
             json!({
@@ -195,7 +216,9 @@ impl ApiServer {
     pub fn install(&self, crds: &str) -> Result<()> {
         let apply = ["apply", "--server-side", "--filename=-", "--output=name"];
         let applied = self.admin.kubectl_with(&apply, crds)?.ok()?;
-        let names: Vec<_> = applied.lines().filter_map(|line| line.rsplit('/').next()).collect();
+        let definitions =
+            applied.lines().filter(|line| line.starts_with("customresourcedefinition"));
+        let names: Vec<_> = definitions.filter_map(|line| line.rsplit('/').next()).collect();
         crate::daemon::eventually("the CRDs are served", || {
             let served = self.admin.kubectl(&["api-resources", "--output=name"])?.ok()?;
             let is_served = |name: &&str| served.lines().any(|line| line == *name);
