@@ -9,8 +9,8 @@ use std::sync::{Arc, OnceLock};
 
 use crate::finding::Finding;
 use crate::input::Options;
-use crate::istio::Networking;
-use crate::kinds::{ClusterNode, Namespace, Service, ServiceExport};
+use crate::istio::{DefaultTag, Networking};
+use crate::kinds::{ClusterNode, Namespace, Service, ServiceExport, ServiceType};
 use crate::name::Name;
 use crate::network;
 use crate::object::{Invalid, Kind, Object, ObjectId};
@@ -27,6 +27,8 @@ pub(crate) struct Cluster {
     pub spaces: BTreeMap<Name, Space>,
     pub nodes: BTreeMap<Name, Arc<ClusterNode>>,
     pub network: network::Index,
+    /// The Services without a selector that the live cluster shows to have no EndpointSlices.
+    pub without_endpoints: BTreeSet<ObjectId>,
     invalid: BTreeMap<ObjectId, Arc<Invalid>>,
 }
 
@@ -66,9 +68,19 @@ impl Cluster {
         options: Arc<Options>,
         objects: impl IntoIterator<Item = Object>,
     ) -> Self {
-        let (rule_objects, rules, spaces, nodes, network, invalid) = Default::default();
-        let mut cluster =
-            Self { name, options, rule_objects, rules, spaces, nodes, network, invalid };
+        let (rule_objects, rules, spaces, nodes, network, without_endpoints, invalid) =
+            Default::default();
+        let mut cluster = Self {
+            name,
+            options,
+            rule_objects,
+            rules,
+            spaces,
+            nodes,
+            network,
+            without_endpoints,
+            invalid,
+        };
         for object in objects {
             cluster.add(object);
         }
@@ -77,6 +89,12 @@ impl Cluster {
 
     fn add(&mut self, object: Object) {
         let id = object.head().id.clone();
+        if let Object::Service(service) = &object
+            && id.is_tag_service()
+            && let Some(tag) = DefaultTag::of_service(service)
+        {
+            self.rule_objects_mut().insert(id.clone(), Object::DefaultTag(tag.into()));
+        }
         let namespace = id.namespace.clone().unwrap_or_else(|| id.name.clone());
         let space = self.spaces.entry(namespace);
         match object {
@@ -94,11 +112,41 @@ impl Cluster {
             Object::Pod(pod) => self.network.add_pod(pod),
             Object::NetworkPolicy(policy) => self.network.add_policy(policy),
             Object::Invalid(invalid) if !id.kind.is_rule() => self.invalid.extend([(id, invalid)]),
-            rule => {
-                Arc::make_mut(&mut self.rule_objects).insert(id, rule);
-                self.rules.take();
-            }
+            rule => self.rule_objects_mut().extend([(id, rule)]),
         }
+    }
+
+    /// After any change to them, the rules are compiled again.
+    fn rule_objects_mut(&mut self) -> &mut BTreeMap<ObjectId, Object> {
+        self.rules.take();
+        Arc::make_mut(&mut self.rule_objects)
+    }
+
+    /// Takes the MeshConfig of `other` in place of its own, if `other` has one.
+    pub(crate) fn take_mesh_config_of(&mut self, other: &Self) {
+        if other.rules().mesh_config.is_some() {
+            let theirs = other.rule_objects.iter().filter(|(id, _)| id.installs_istio());
+            let own = self.rule_objects_mut();
+            own.retain(|id, _| !id.installs_istio());
+            own.extend(theirs.map(|(id, object)| (id.clone(), object.clone())));
+        }
+    }
+
+    /// The cluster `name` with this one's Services. It keeps the rules and the Namespaces that it
+    /// is `given`, and has this one's where it has none.
+    pub(crate) fn as_if_it_were(&self, name: &Name, given: Option<&Self>) -> Self {
+        let mut assumed = Self { name: name.clone(), rules: OnceLock::new(), ..self.clone() };
+        assumed.without_endpoints.clear();
+        let Some(given) = given else { return assumed };
+        // Without even the ExportMesh, it is only a name in another cluster's input.
+        if given.rules().mesh.is_some() {
+            *assumed.rule_objects_mut() = BTreeMap::clone(&given.rule_objects);
+        }
+        assumed.take_mesh_config_of(if given.rules().mesh_config.is_some() { given } else { self });
+        for namespace in given.spaces.values().filter_map(|space| space.namespace.clone()) {
+            assumed.add(Object::Namespace(namespace));
+        }
+        assumed
     }
 
     pub(crate) fn get(&self, id: &ObjectId) -> Option<Object> {
@@ -124,9 +172,10 @@ impl Cluster {
     }
 
     pub(crate) fn remove(&mut self, id: &ObjectId) {
+        if id.bears_on_rules() {
+            self.rule_objects_mut().remove(id);
+        }
         if id.kind.is_rule() {
-            Arc::make_mut(&mut self.rule_objects).remove(id);
-            self.rules.take();
             return;
         }
         self.invalid.remove(id);
@@ -161,6 +210,7 @@ impl Cluster {
             network: network::Index::default(),
             spaces: BTreeMap::new(),
             nodes: BTreeMap::new(),
+            without_endpoints: BTreeSet::new(),
             invalid: BTreeMap::new(),
         }
     }
@@ -176,7 +226,7 @@ impl Cluster {
             Object::Mesh(mesh) => Some(&**mesh),
             _ => None,
         });
-        rules::mesh_config_place(&self.options, rules::spec_of(valid.next()))
+        rules::mesh_config_place(&self.name, &self.options, rules::spec_of(valid.next()))
     }
 
     pub(crate) fn rules(&self) -> &Arc<Rules> {
@@ -197,6 +247,11 @@ impl Cluster {
 
     pub(crate) fn services(&self) -> impl Iterator<Item = &Service> {
         self.spaces.values().flat_map(|space| space.services.values().map(|service| &**service))
+    }
+
+    pub(crate) fn can_have_endpoints(&self, service: &Service) -> bool {
+        service.r#type != ServiceType::ExternalName
+            && !self.without_endpoints.contains(&service.head.id)
     }
 
     /// What selectors know of a namespace. Without its Namespace object, its labels are unknown.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::ObjectChecks;
+use crate::check::{Importers, ObjectChecks};
 use crate::cluster::Cluster;
 use crate::decision::{ClusterSettings, Decision, Origin};
 use crate::directory::Directory;
@@ -113,7 +113,12 @@ pub enum Effect {
 }
 
 impl Cluster {
-    pub(crate) fn explain(&self, namespace: &str, name: &str) -> Option<Explanation> {
+    pub(crate) fn explain(
+        &self,
+        namespace: &str,
+        name: &str,
+        importers: &Importers<'_>,
+    ) -> Option<Explanation> {
         let (resolver, directory) = (Resolver::new(self, namespace), Directory::new(self));
         let resolution = resolver.resolve(resolver.space.services.get(name)?);
         let decision = Decision::new(self, &resolution, &directory);
@@ -155,7 +160,7 @@ impl Cluster {
         }
         fields.extend(resolution.publishing_chain(resolver.rules));
 
-        let checks = ObjectChecks::new(&resolver, &directory);
+        let checks = ObjectChecks::new(&resolver, &directory, importers);
         let findings = checks.service_and_exports(&resolution);
         Some(Explanation {
             decision,

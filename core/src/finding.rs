@@ -63,16 +63,20 @@ codes! {
     TypeConflict, Warning, "Only some exported copies of a Service are headless.";
     PropertyConflict, Warning, "Exported copies of a Service differ in a property that MCS compares.";
     ExportToMismatch, Warning, "Copies of a Service are visible to different namespaces.";
-    NotApplied, Warning, "Istio still exposes a Service further than a guardrail permits.";
+    NotApplied, Warning, "Istio still exposes a Service further than a guardrail or the MeshConfig says.";
     GatewayBlind, Warning, "An exported Service is hidden from the east-west gateway.";
-    NotEnforced, Warning, "`consumers` are set, but no filter is deployed to enforce them.";
-    MeshConfigOverridden, Warning, "Policy exports a host that the MeshConfig keeps cluster-local.";
+    NotEnforced, Warning, "`consumers` are set, but some calls pass no filter that enforces them.";
+    MeshConfigOverridden, Warning, "Policy exports a host that a MeshConfig keeps from its proxies.";
     OutOfScope, Warning, "Policy exports a Service that the ambient mesh's scopes leave out.";
     IstioQuirk, Warning, "The MeshConfig does not do what it seems to.";
     HiddenDestination, Warning, "A VirtualService is visible where its destination is not.";
     PriorityTie, Warning, "Two network policies have one priority, and may disagree.";
     UnknownPeer, Warning, "A network policy has a peer of an unknown type, so it fails closed.";
     WaypointScope, Warning, "Only one of a Service and its waypoint is exported.";
+    ExportNotExpressible, Warning, "Istio's cluster-local hosts cannot say what was decided.";
+    RevisionsDiffer, Warning, "Another revision of Istio may not act as the one that is followed.";
+    FilterWithoutClusters, Warning, "The filter does not know that there are other clusters.";
+    UnguardedGateway, Warning, "An east-west gateway gets no filter.";
 }
 
 /// Errors are what another system would act on; warnings are what exportgate limits itself.
@@ -116,8 +120,9 @@ pub struct Finding {
     /// The guardrail that forbids what the object asks for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guardrail: Option<Arc<str>>,
-    /// What is at fault: the entries of an `exportTo` that Istio ignores, or the namespaces (or
-    /// `*`) or the way of publishing that the guardrail does not accept.
+    /// What is at fault: the entries of an `exportTo` that Istio ignores; the namespaces (or `*`)
+    /// or the way of publishing that the guardrail does not accept; or the clusters that lose an
+    /// export.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<Arc<str>>,
     /// Where it stands.
@@ -126,6 +131,16 @@ pub struct Finding {
     /// Other places that play a part, such as the rule that was broken.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub related: Vec<Related>,
+}
+
+/// What the user of some output must know of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Warnings {
+    /// What the output cannot bring about.
+    pub findings: Vec<Finding>,
+    /// What it assumes, or leaves to its user, each on one line.
+    pub notes: Vec<String>,
 }
 
 /// A place that helps to understand a finding.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::check::Importers;
 use crate::cluster::Cluster;
 use crate::decision::{Decisions, Selection};
 use crate::explain::Explanation;
@@ -72,8 +73,10 @@ impl Fleet {
     /// Explains each copy of a Service, by cluster. It is an error if there is none.
     pub fn explain(&self, service: &ServiceName) -> Result<Vec<Explanation>, Error> {
         let clusters = self.valid_clusters(service.cluster.as_deref())?;
-        let copies =
-            clusters.iter().filter_map(|each| each.explain(&service.namespace, &service.name));
+        let copies = clusters.iter().filter_map(|each| {
+            let importers = Importers::of(each.rules(), &self.clusters);
+            each.explain(&service.namespace, &service.name, &importers)
+        });
         let explanations: Vec<_> = copies.collect();
         if explanations.is_empty() { Err(self.no_such_service(service)) } else { Ok(explanations) }
     }
@@ -101,6 +104,13 @@ impl Fleet {
         findings.extend(self.notes.iter().cloned());
         findings.sort_by(Finding::by_place);
         findings
+    }
+
+    /// What [`check`](Self::check) had to assume, each on one line. It may have missed a finding
+    /// where an assumption is wrong.
+    pub fn assumptions(&self) -> Vec<String> {
+        let importers = self.clusters.values().map(|it| Importers::of(it.rules(), &self.clusters));
+        importers.filter_map(|importers| importers.assumption()).collect()
     }
 
     /// Fails, as every question but [`check`](Self::check) would, while an object is invalid.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::Cluster;
+use crate::endpoint_slices::EndpointSlices;
 use crate::finding::{Code, Finding};
 use crate::kinds::Profile;
 use crate::manifest::{self, Found, Manifest};
@@ -78,6 +79,7 @@ pub struct Input {
     /// Those that more than Pods and network policies name. These alone make no cluster, since that
     /// would change decisions.
     founded: BTreeSet<Name>,
+    endpoint_slices: EndpointSlices,
     findings: Vec<Finding>,
     bytes: u64,
 }
@@ -88,8 +90,8 @@ impl Input {
 
     /// An input with nothing in it yet.
     pub fn new(options: Options) -> Self {
-        let (everywhere, clusters, founded, findings) = Default::default();
-        Self { options, everywhere, clusters, founded, findings, bytes: 0 }
+        let (everywhere, clusters, founded, endpoint_slices, findings) = Default::default();
+        Self { options, everywhere, clusters, founded, endpoint_slices, findings, bytes: 0 }
     }
 
     /// Reads a source. Of two copies of an object at the same scope, the one read later wins.
@@ -119,11 +121,14 @@ impl Input {
             self.findings.push(Finding::new(Code::Unreadable, start, message));
         }
         let mut has_anything = false;
-        manifest::scan(source, &self.options.default_namespace(), |found| {
+        let default_namespace = self.options.default_namespace();
+        manifest::scan(source, &default_namespace, |found| {
             let found = match found {
                 Found::Manifest(_, manifest) => Some(Ok(manifest)),
                 Found::Fault(finding) => Some(Err(*finding)),
+                Found::List(meta) => return self.endpoint_slices.note_list(meta, source),
                 Found::Other(meta, node) => {
+                    self.endpoint_slices.note(meta, node, source, &default_namespace);
                     network::recognize(meta, node, &source.name, &self.options)
                 }
             };
@@ -234,17 +239,32 @@ impl Input {
 
         let options = Arc::new(self.options.clone());
         let build = |name: Name| {
-            let cluster =
+            let mut cluster =
                 Cluster::new(name.clone(), options.clone(), self.objects_of(&name).cloned());
+            let empty = cluster.services().filter(|it| self.endpoint_slices.are_absent(&name, it));
+            cluster.without_endpoints = empty.map(|service| service.head.id.clone()).collect();
             let given = self.clusters.remove(&name);
             findings.extend(given.and_then(|given| undeclared(&cluster, given.place)));
             (name, cluster)
         };
-        let indexed = names.into_iter().map(build).collect();
+        let mut indexed = names.into_iter().map(build).collect();
+        share_mesh_configs(&mut indexed);
         for (name, Named { own, .. }) in &self.clusters {
             findings.extend(own.values().map(|(object, _)| stray(object.head(), name)));
         }
         Fleet::new(indexed, findings)
+    }
+}
+
+/// A remote's proxies are configured by its primary's istiod, and so by that one's MeshConfig.
+fn share_mesh_configs(clusters: &mut BTreeMap<Name, Cluster>) {
+    let primary = |remote: &Cluster| {
+        let primary = clusters.get(remote.rules().spec().primary_of(&remote.name)?)?;
+        Some(primary.rules_alone())
+    };
+    let primaries: Vec<_> = clusters.values().map(primary).collect();
+    for (remote, primary) in clusters.values_mut().zip(primaries) {
+        primary.inspect(|primary| remote.take_mesh_config_of(primary));
     }
 }
 

@@ -25,6 +25,11 @@ pub(crate) struct Labels(
 );
 
 impl Labels {
+    pub(crate) const fn none() -> &'static Self {
+        static NONE: Labels = Labels(Vec::new());
+        &NONE
+    }
+
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
         let index = self.0.binary_search_by(|(other, _)| (**other).cmp(key)).ok()?;
         self.0.get(index).map(|(_, value)| &**value)

@@ -9,24 +9,22 @@ pub(crate) type Name = Arc<str>;
 
 /// RFC 1123, which the names of namespaces and ports follow.
 pub(crate) fn is_dns_label(text: &str) -> bool {
-    is_label(text.as_bytes())
+    text.len() <= 63 && is_lower_case_word(text.as_bytes())
 }
 
-fn is_label(text: &[u8]) -> bool {
+fn is_lower_case_word(text: &[u8]) -> bool {
     is_word(text, |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'), |byte| byte == b'-')
 }
 
+/// What the names of most objects follow. Unlike DNS, Kubernetes limits only the whole name.
 pub(crate) fn is_dns_subdomain(text: &str) -> bool {
-    text.len() <= 253 && text.as_bytes().split(|byte| *byte == b'.').all(is_label)
+    text.len() <= 253 && text.as_bytes().split(|byte| *byte == b'.').all(is_lower_case_word)
 }
 
 pub(crate) fn is_label_value(text: &str) -> bool {
+    let is_letter = |byte: u8| byte.is_ascii_alphanumeric();
     text.is_empty()
-        || is_word(
-            text.as_bytes(),
-            |byte| byte.is_ascii_alphanumeric(),
-            |byte| b"-_.".contains(&byte),
-        )
+        || text.len() <= 63 && is_word(text.as_bytes(), is_letter, |byte| b"-_.".contains(&byte))
 }
 
 pub(crate) fn is_label_key(text: &str) -> bool {
@@ -34,14 +32,13 @@ pub(crate) fn is_label_key(text: &str) -> bool {
     prefix.is_none_or(is_dns_subdomain) && !name.is_empty() && is_label_value(name)
 }
 
-/// Up to 63 letters, with punctuation allowed between the first and the last.
+/// Letters, with punctuation allowed between the first and the last.
 fn is_word(
     text: &[u8],
     is_letter: impl Fn(u8) -> bool,
     is_punctuation: impl Fn(u8) -> bool,
 ) -> bool {
-    text.len() <= 63
-        && text.first().copied().is_some_and(&is_letter)
+    text.first().copied().is_some_and(&is_letter)
         && text.last().copied().is_some_and(&is_letter)
         && text.iter().all(|byte| is_letter(*byte) || is_punctuation(*byte))
 }

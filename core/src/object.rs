@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::finding::Finding;
-use crate::istio::{MeshConfigSource, Networking};
+use crate::istio::{DefaultTag, MeshConfigSource, Networking};
 use crate::kinds::{ClusterNode, Guardrail, Mesh, Namespace, Policy, Service, ServiceExport};
 use crate::name::Name;
 use crate::network;
@@ -29,6 +29,7 @@ pub(crate) enum Kind {
     DestinationRule,
     ConfigMap,
     IstioOperator,
+    MutatingWebhookConfiguration,
     Pod,
     NetworkPolicy,
     AdminNetworkPolicy,
@@ -41,6 +42,7 @@ display_variant_names!(Kind);
 impl Kind {
     pub(crate) fn is_namespaced(self) -> bool {
         !matches!(self, Self::ExportMesh | Self::ExportGuardrail | Self::Namespace | Self::Node)
+            && self != Self::MutatingWebhookConfiguration
             && !self.is_admin_network_policy()
     }
 
@@ -68,6 +70,7 @@ impl Kind {
                 | Self::ServiceExportPolicy
                 | Self::ConfigMap
                 | Self::IstioOperator
+                | Self::MutatingWebhookConfiguration
         )
     }
 
@@ -87,6 +90,23 @@ pub(crate) struct ObjectId {
 }
 
 impl ObjectId {
+    /// Whether the object is a Service that also says which revision of Istio is the default.
+    pub(crate) fn is_tag_service(&self) -> bool {
+        self.kind == Kind::Service && *self.name == *DefaultTag::SERVICE
+    }
+
+    /// Whether the object holds a MeshConfig, or says which one holds.
+    pub(crate) fn installs_istio(&self) -> bool {
+        use Kind::{ConfigMap, IstioOperator, MutatingWebhookConfiguration};
+        matches!(self.kind, ConfigMap | IstioOperator | MutatingWebhookConfiguration)
+            || self.is_tag_service()
+    }
+
+    /// Whether the cluster's rules are compiled from the object.
+    pub(crate) fn bears_on_rules(&self) -> bool {
+        self.kind.is_rule() || self.is_tag_service()
+    }
+
     /// `KIND/[NAMESPACE/]NAME`.
     pub(crate) fn path(&self) -> String {
         format!("{}/{}", self.kind, joined(self.namespace.iter().chain([&self.name]), "/"))
@@ -151,6 +171,7 @@ pub(crate) enum Object {
     Guardrail(Arc<Guardrail>),
     Policy(Arc<Policy>),
     MeshConfig(Arc<MeshConfigSource>),
+    DefaultTag(Arc<DefaultTag>),
     Namespace(Arc<Namespace>),
     Node(Arc<ClusterNode>),
     Service(Arc<Service>),
@@ -168,6 +189,7 @@ impl Object {
             Self::Guardrail(object) => &object.head,
             Self::Policy(object) => &object.head,
             Self::MeshConfig(object) => &object.head,
+            Self::DefaultTag(object) => &object.head,
             Self::Namespace(object) => &object.head,
             Self::Node(object) => &object.head,
             Self::Service(object) => &object.head,

@@ -210,6 +210,7 @@ fn shared<T>(written: Option<&Written<Arc<T>>>) -> Option<(&T, Span)> {
 /// Resolves the Services of one namespace, with the rules that cannot apply there sifted out.
 #[derive(Debug)]
 pub(crate) struct Resolver<'a> {
+    pub index: &'a Cluster,
     pub rules: &'a Rules,
     pub space: &'a Space,
     pub cluster: Subject<'a>,
@@ -240,6 +241,7 @@ impl<'a> Resolver<'a> {
         let (namespace_policies, service_policies) =
             own.partition(|(policy, _)| policy.scope.service.is_empty());
         Self {
+            index,
             rules,
             space: index.space(name),
             cluster,

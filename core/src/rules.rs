@@ -3,21 +3,25 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
+use crate::finding::Finding;
 use crate::gateway::GatewaySpec;
 use crate::input::Options;
-use crate::istio::{ISTIO_NAMESPACE, LocalHosts, MeshConfig, MeshConfigSource, Networking};
+use crate::istio::{Choice, Defaults, ISTIO_NAMESPACE, LocalHosts, MeshConfig, Networking};
 use crate::kinds::{ClusterSpec, Guardrail, Mesh, MeshSpec, Policy, Profile};
+use crate::labels::Labels;
 use crate::name::Name;
 use crate::object::{Invalid, Kind, Object, ObjectId};
 use crate::rule::{Audience, Subject};
 use crate::syntax::Fault;
-use crate::text::listed;
+use crate::text::{joined, quoted};
 
 #[derive(Debug)]
 pub(crate) struct Rules {
     pub cluster: Name,
     pub mesh: Option<Arc<Mesh>>,
     pub mesh_config: Option<Arc<MeshConfig>>,
+    /// Says where proxies of Istio's other revisions may act otherwise.
+    pub revision_warnings: Vec<Finding>,
     pub profile: Profile,
     /// Why it is that profile, in words.
     pub profile_reason: &'static str,
@@ -41,29 +45,31 @@ impl Rules {
         objects: impl Iterator<Item = &'a Object>,
     ) -> Self {
         let (mut mesh, mut guardrails, mut policies) = (None, Vec::new(), Vec::new());
-        let (mut candidates, mut invalid) = (Vec::new(), Vec::new());
+        let (mut candidates, mut tags, mut invalid) = (Vec::new(), Vec::new(), Vec::new());
         for object in objects {
             match object {
                 Object::Mesh(object) => mesh = Some(object.clone()),
                 Object::Guardrail(object) => guardrails.push(object.clone()),
                 Object::Policy(object) => policies.push(object),
                 Object::MeshConfig(object) => candidates.push(&**object),
+                Object::DefaultTag(object) => tags.push(&**object),
                 Object::Invalid(object) => invalid.push(object.clone()),
                 _ => {}
             }
         }
         let spec = spec_of(mesh.as_deref());
-        let mesh_config = choose_mesh_config(mesh_config_place(options, spec), &candidates)
-            .unwrap_or_else(|fault| {
+        let place = mesh_config_place(&cluster, options, spec);
+        let Choice { config: mesh_config, warnings: revision_warnings } =
+            Choice::among(place, &candidates, &tags).unwrap_or_else(|fault| {
                 invalid.push(fault);
-                None
+                Choice::default()
             });
         let config = mesh_config.as_deref();
         let root_namespace = given_root(options, spec)
             .map(Name::from)
             .or_else(|| config?.root_namespace.clone())
             .unwrap_or_else(|| ISTIO_NAMESPACE.into());
-        let (profile, profile_reason) = choose_profile(options, spec, config);
+        let (profile, profile_reason) = choose_profile(&cluster, options, spec, config);
 
         let domain = spec.domain();
         let discovery_host = config.and_then(|config| config.discovery_host.as_deref());
@@ -75,6 +81,7 @@ impl Rules {
             cluster,
             mesh,
             mesh_config,
+            revision_warnings,
             profile,
             profile_reason,
             root_namespace,
@@ -94,7 +101,7 @@ impl Rules {
     }
 
     pub(crate) fn declared(&self, cluster: &str) -> Option<&ClusterSpec> {
-        self.spec().clusters.iter().find(|declared| *declared.name.0 == *cluster)
+        self.spec().declared(cluster)
     }
 
     /// Whether the ExportMesh declares clusters, and this is none of them.
@@ -116,10 +123,30 @@ impl Rules {
         Some(&self.gateway()?.namespace.as_ref()?.0)
     }
 
+    /// The namespace of the east-west gateway: the ExportMesh's choice, or else the root namespace.
+    pub(crate) fn east_west_namespace(&self) -> &Name {
+        self.gateway_namespace().unwrap_or(&self.root_namespace)
+    }
+
+    /// The labels of the east-west gateway's pods: the ExportMesh's choice, or else Istio's sample's.
+    pub(crate) fn east_west_selector(&self) -> &Labels {
+        static USUAL: LazyLock<Labels> =
+            LazyLock::new(|| [("istio", "eastwestgateway")].into_iter().collect());
+        self.gateway().and_then(|gateway| gateway.selector.as_ref()).map_or(&USUAL, |it| &it.0)
+    }
+
+    /// Both, in words.
+    pub(crate) fn east_west_pods(&self) -> String {
+        let labels = self.east_west_selector().iter().map(|(key, value)| format!("{key}={value}"));
+        format!("pods with {} in `{}`", quoted(&joined(labels, ",")), self.east_west_namespace())
+    }
+
     /// The `exportTo` that Istio acts on: the object's own, or else the default.
     pub(crate) fn audience_of<'a>(&'a self, object: &'a Networking) -> &'a Audience {
-        let own = object.export_to.as_ref();
-        own.map_or_else(|| self.default_export_to(object.head.id.kind), |own| &own.value)
+        let is_in_root = object.head.namespace() == &*self.root_namespace;
+        let from_root = object.export_to_from_root.as_deref().filter(|_| is_in_root);
+        let own = from_root.or(object.export_to.as_ref().map(|own| &*own.value));
+        own.unwrap_or_else(|| self.default_export_to(object.head.id.kind))
     }
 
     /// What Istio exports an object of `kind` to when the object does not say.
@@ -147,6 +174,7 @@ pub(crate) fn spec_of(mesh: Option<&Mesh>) -> &MeshSpec {
 }
 
 fn choose_profile(
+    cluster: &str,
     options: &Options,
     spec: &MeshSpec,
     config: Option<&MeshConfig>,
@@ -157,7 +185,13 @@ fn choose_profile(
         (.., Some(MeshConfig { global_scopes: Some(_), .. })) => {
             (Profile::IstioAmbient, "the MeshConfig has `serviceScopeConfigs`")
         }
+        (.., Some(MeshConfig { defaults: Defaults::Ambient, .. })) => {
+            (Profile::IstioAmbient, "the IstioOperator has an ambient profile")
+        }
         (.., Some(_)) => (Profile::Istio, "there is a MeshConfig"),
+        (.., None) if spec.primary_of(cluster).is_some() => {
+            (Profile::Istio, "another cluster's istiod is its control plane")
+        }
         (.., None) => (Profile::Mcs, "no ExportMesh names a profile, and there is no MeshConfig"),
     }
 }
@@ -168,43 +202,13 @@ fn given_root<'a>(options: &'a Options, spec: &'a MeshSpec) -> Option<&'a str> {
 
 /// The MeshConfig's namespace, which is one where no tenant can write, and its name if that is set.
 pub(crate) fn mesh_config_place<'a>(
+    cluster: &str,
     options: &'a Options,
     spec: &'a MeshSpec,
 ) -> (&'a str, Option<&'a str>) {
-    match &spec.mesh_config {
+    match spec.mesh_config_of(cluster) {
         Some(named) => (&named.namespace, Some(&named.name)),
         None => (given_root(options, spec).unwrap_or(ISTIO_NAMESPACE), None),
-    }
-}
-
-fn choose_mesh_config(
-    (namespace, wanted): (&str, Option<&str>),
-    candidates: &[&MeshConfigSource],
-) -> Result<Option<Arc<MeshConfig>>, Arc<Invalid>> {
-    let find = |kind: Kind, is_name: &dyn Fn(&str) -> bool| -> Vec<_> {
-        let here = candidates.iter().filter(|source| source.head.namespace() == namespace);
-        here.filter(|source| source.head.id.kind == kind && is_name(source.head.name())).collect()
-    };
-    let choices = match wanted {
-        Some(wanted) => vec![find(Kind::ConfigMap, &|name| name == wanted)],
-        None => vec![
-            find(Kind::ConfigMap, &|name| name == "istio"),
-            find(Kind::ConfigMap, &|name| name.starts_with("istio-")),
-            find(Kind::IstioOperator, &|_| true),
-        ],
-    };
-    match choices.into_iter().find(|found| !found.is_empty()).as_deref() {
-        None | Some([]) => Ok(None),
-        Some([only]) => match &only.config {
-            Ok(config) => Ok(Some(config.clone())),
-            Err(faults) => Err(Invalid::new(&only.head, faults).into()),
-        },
-        Some(several @ [.., last]) => {
-            let names = listed(several.iter().map(|source| source.head.name()));
-            let fault = Fault::new(format!("{names} could each be the MeshConfig"))
-                .help("name a ConfigMap in the ExportMesh's `meshConfig`");
-            Err(Invalid::new(&last.head, &[fault]).into())
-        }
     }
 }
 

@@ -304,6 +304,16 @@ fn a_looser_filter_widens() {
             filter("trustPeerMetadata: true", ""),
             "callers as the cluster and the pod that they claim to be",
         ),
+        (
+            filter("", ""),
+            filter("exemptPorts: [9102]", ""),
+            "every caller of any pod's port `9102`",
+        ),
+        (
+            mesh("filter: {url: f}, clusters: [{name: a}]"),
+            mesh("filter: {url: f}, clusters: [{name: a, gateway: {selector: {app: edge}}}]"),
+            "callers through an east-west gateway that is the pods with `istio=eastwestgateway` in `istio-system`",
+        ),
         (filter("", west), filter("", ""), "callers of an unknown cluster, as local ones"),
         (filter(local, placed), filter(local, west), "network `10.2.0.0/16`, as local callers"),
     ] {

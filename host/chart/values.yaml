@@ -9,8 +9,13 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# The only ConfigMaps that exportgate may read. If the ExportMesh's `meshConfig` names another,
-# such as that of an Istio revision, add it.
+# Lets exportgate follow Istio's default revision through upgrades. A revision's ConfigMap has a name
+# that is not known in advance, so this lets it read every ConfigMap in `istioNamespace`.
+followRevisions: true
+# Where Istio is installed; that namespace must exist. With "" it is `istio-system` if Helm finds
+# that in the cluster. If not, as with `helm template`, the permission is for all namespaces.
+istioNamespace: ""
+# More ConfigMaps that it may read, in any namespace, such as the one that `meshConfig` names.
 meshConfigNames: [istio]
 
 logLevel: info
@@ -39,7 +44,8 @@ webhook:
   replicas: 2
   # `::` in a cluster with IPv6 pods.
   listenAddress: 0.0.0.0
-  # The port that the API server must reach on the pods.
+  # The port that the API server must reach on the pods. The firewall of a private GKE cluster lets
+  # it reach only 443 and 10250, so set 10250 there.
   port: 8443
   # More flags for `exportgate serve`.
   extraArgs: []

@@ -280,3 +280,36 @@ fn whatever_is_decided_is_printed() {
     let printed = items("", &[&format!("kind: List\nitems: [{service}]"), no_list]);
     assert_eq!(names(&printed), ["Service/cart", "IPAllowList/a"]);
 }
+
+#[test]
+fn what_istios_output_assumes_and_leaves_to_its_user_is_told_once() {
+    let cart = "{apiVersion: v1, kind: Service, metadata: {name: cart, namespace: shop, \
+                annotations: {exportgate.io/clusters: east}}, spec: {selector: {app: cart}}}";
+    let mesh = mesh(
+        "{profile: Istio, manageServiceSettings: true, clusters: [{name: east}, {name: west, controlPlane: east}], \
+         filter: {url: f, unknownCluster: local, audit: true, imagePullSecret: pull}}",
+    );
+    let (status, _, errors) = run("--target istio --cluster east", &[&mesh, cart]);
+    assert_eq!(status, 0, "{errors}");
+    for words in [
+        "no Services for `west`, so this assumes those of `east` there",
+        "the east-west gateway of `east` gets the filter only if",
+        "`CLUSTER_ID`",
+        "needs the Secret `pull`, which was not checked",
+    ] {
+        assert_eq!(errors.matches(words).count(), 1, "{words}: {errors}");
+    }
+}
+
+#[test]
+fn a_filter_that_knows_of_no_other_cluster_says_so() {
+    let [undeclared, declared] =
+        ["", "{name: east}"].map(|it| mesh(&format!("{{filter: {{url: f}}, clusters: [{it}]}}")));
+    let cart = format!("{CART}spec: {{selector: {{app: cart}}}}");
+    for target in ["istio", "filter --role gateway"] {
+        let errors = |mesh| run(&format!("--target {target}"), &[mesh, &cart]).2;
+        assert!(errors(&undeclared).contains("warning[filter-without-clusters]"), "{target}");
+        assert_eq!(errors(&declared), "", "{target}");
+    }
+    assert!(run("--target filter --role gateway", &[CART]).2.contains("in as local ones"));
+}

@@ -268,6 +268,28 @@ impl Clusters {
         }
         assert!(!refusal.contains("virtualservices"), "{refusal}");
 
+        // A role that was made for release 0.1.0 lacks the last two rules.
+        assert!(!self.run("check --context east=auditor", "")?.stderr.contains("may not list"));
+        let patch =
+            json!([7, 6].map(|rule| json!({"op": "remove", "path": format!("/rules/{rule}")})));
+        admin
+            .kubectl(&[
+                "patch",
+                "clusterrole/exportgate-reader",
+                "--type=json",
+                "-p",
+                &patch.to_string(),
+            ])?
+            .ok()?;
+        eventually("it does without them", || {
+            let answer = self.run("check --context east=auditor", "")?;
+            ensure!(
+                answer.code != Some(2) && answer.stderr.matches("may not list").count() == 2,
+                "{answer:?}"
+            );
+            Ok(())
+        })?;
+
         let is_missed = |what: &str| {
             eventually("the permission is missed", || {
                 let refusal = self.complaint("check --context east=auditor")?;

@@ -46,7 +46,7 @@ pub(super) fn check(before: &Cluster, write: &Write<'_>, doubt: Option<&str>) ->
 fn is_new_request(before: &Cluster, write: &Write<'_>, profile: Option<Profile>) -> bool {
     let is_global = |service: &Service| {
         let (config, labels) = (before.rules().mesh_config.as_deref(), service.labels_as_written());
-        MeshConfig::is_global(config, before.namespace(write.home()), &labels) != Match::No
+        MeshConfig::asks_to_be_global(config, before.namespace(write.home()), &labels) != Match::No
     };
     match (&write.old, &write.new) {
         (old, Object::Export(_)) if profile != Some(Profile::IstioAmbient) => {

@@ -63,7 +63,7 @@ fn objects(source: &Source, default_namespace: &Name) -> Result<Vec<Object>, Err
     manifest::scan(source, default_namespace, |found| match found {
         Found::Manifest(_, manifest) => objects.extend(manifest.to_object()),
         Found::Fault(fault) => faults.push(*fault),
-        Found::Other(..) => {}
+        Found::Other(..) | Found::List(_) => {}
     });
     match objects.len() {
         _ if !faults.is_empty() => Err(Error::from_findings(faults)),

@@ -3,8 +3,11 @@
 //! What concerns one object and its namespace is in [`ObjectChecks`], which needs no more of the
 //! cluster than a decision does. The other checks compare objects, namespaces or clusters.
 
+mod cluster_local;
 mod copies;
 mod destinations;
+mod filter;
+mod importers;
 mod object;
 mod references;
 mod rules;
@@ -15,6 +18,9 @@ mod waypoint;
 
 use std::collections::BTreeMap;
 
+pub(crate) use cluster_local::Hosts;
+pub(crate) use filter::{is_guarded_gateway, no_clusters, unguarded_gateways};
+pub(crate) use importers::Importers;
 pub(crate) use object::ObjectChecks;
 pub(crate) use rules::missing_mesh_config;
 pub(crate) use single::on_object;
@@ -23,6 +29,8 @@ pub(crate) use waypoint::waypoint_of;
 use crate::cluster::Cluster;
 use crate::directory::Directory;
 use crate::finding::Finding;
+use crate::istio::ControlPlane;
+use crate::kinds::Profile;
 use crate::name::Name;
 use crate::resolve::Resolver;
 use copies::Copies;
@@ -33,19 +41,23 @@ use usage::{Doubts, Ties, Usage};
 pub(crate) fn check(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding> {
     let known = KnownNamespaces::of(clusters.values());
     let (mut usage, mut copies) = (Usage::default(), Copies::default());
+    let (planes, mut hosts) = (control_planes(clusters), Hosts::default());
     let mut all = Vec::new();
     for cluster in clusters.values() {
         let directory = Directory::new(cluster);
+        let importers = Importers::of(cluster.rules(), clusters);
         let (mut doubts, mut ties) = (Doubts::default(), Ties::default());
         let mut findings = rules::check(cluster.rules());
         findings.extend(cluster.invalid().flat_map(|invalid| cluster.findings_of(invalid)));
         findings.extend(crate::network::check(cluster));
         findings.extend(known.check(cluster));
+        findings.extend(unguarded_gateways(cluster));
         findings.extend(destinations::check(cluster, &directory));
 
         for name in cluster.spaces.keys() {
             let resolver = Resolver::new(cluster, name);
-            let (space, checks) = (resolver.space, ObjectChecks::new(&resolver, &directory));
+            let (space, checks) =
+                (resolver.space, ObjectChecks::new(&resolver, &directory, &importers));
             findings
                 .extend(space.namespace.iter().flat_map(|object| object.markers.findings.clone()));
             for resolution in resolver.resolve_all() {
@@ -56,6 +68,9 @@ pub(crate) fn check(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding> {
                 ties.note_service(&resolution);
                 if clusters.len() > 1 {
                     copies.note(&resolver, &resolution, &directory);
+                }
+                if !planes.is_empty() {
+                    hosts.note(cluster, &resolution);
                 }
             }
             for (name, exports) in &space.exports {
@@ -78,5 +93,16 @@ pub(crate) fn check(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding> {
     }
     all.extend(usage.findings(clusters));
     all.extend(copies.findings());
+    all.extend(hosts.findings(&planes));
     all
+}
+
+/// The control planes that keep hosts cluster-local, if the input has more than one cluster.
+fn control_planes(clusters: &BTreeMap<Name, Cluster>) -> Vec<ControlPlane<'_>> {
+    let with_sidecars = |it: &&Cluster| clusters.len() > 1 && it.rules().profile == Profile::Istio;
+    let planes = clusters.values().filter(with_sidecars).map(|cluster| {
+        let plane = ControlPlane::of(&cluster.name, cluster.rules().spec());
+        (plane.primary, plane)
+    });
+    planes.collect::<BTreeMap<_, _>>().into_values().collect()
 }

@@ -1,5 +1,6 @@
 //! The findings on one object that another system would act on: requests and `exportTo` values.
 
+use super::Importers;
 use crate::directory::Directory;
 use crate::finding::{Code, Finding};
 use crate::istio::{MeshConfig, Networking};
@@ -14,11 +15,16 @@ use crate::text::listed;
 pub(crate) struct ObjectChecks<'c, 'a> {
     pub(super) resolver: &'c Resolver<'a>,
     pub(super) directory: &'c Directory<'a>,
+    pub(super) importers: &'c Importers<'a>,
 }
 
 impl<'c, 'a> ObjectChecks<'c, 'a> {
-    pub(crate) fn new(resolver: &'c Resolver<'a>, directory: &'c Directory<'a>) -> Self {
-        Self { resolver, directory }
+    pub(crate) fn new(
+        resolver: &'c Resolver<'a>,
+        directory: &'c Directory<'a>,
+        importers: &'c Importers<'a>,
+    ) -> Self {
+        Self { resolver, directory, importers }
     }
 
     pub(crate) fn service_and_exports(&self, resolution: &Resolution<'a>) -> Vec<Finding> {
@@ -34,7 +40,8 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
         let mut findings = service.markers.findings.clone();
         if rules.profile == Profile::IstioAmbient {
             let (config, labels) = (rules.mesh_config.as_deref(), service.labels_as_written());
-            if MeshConfig::is_global(config, self.resolver.namespace, &labels) == Match::Yes {
+            if MeshConfig::asks_to_be_global(config, self.resolver.namespace, &labels) == Match::Yes
+            {
                 let span = service.global.as_ref().map_or(service.head.span, |label| label.span);
                 let remedy = "take the Service out of the global scope";
                 let forbidden = forbidden_request(&service.head, resolution, remedy);

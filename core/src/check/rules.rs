@@ -22,6 +22,8 @@ pub(super) fn check(rules: &Rules) -> Vec<Finding> {
         .flat_map(|(head, settings)| consumers(rules, head, settings))
         .collect();
     findings.extend(missing_mesh_config(rules));
+    findings.extend(super::no_clusters(rules));
+    findings.extend(rules.revision_warnings.iter().cloned());
     if let Some(config) = &rules.mesh_config {
         findings.extend(config.quirks.iter().chain(&rules.written_hosts.quirks).map(|quirk| {
             Finding::on(&config.head, Code::IstioQuirk, quirk.to_string()).detailed_by(quirk)
@@ -51,15 +53,17 @@ fn consumers(rules: &Rules, head: &Head, settings: &Settings) -> Vec<Finding> {
     unknown.chain(unenforced).map(|finding| finding.at(consumers.span)).collect()
 }
 
+/// A remote is not expected to have the MeshConfig, which is in its primary.
 pub(crate) fn missing_mesh_config(rules: &Rules) -> Option<Finding> {
     let mesh = rules.mesh.as_ref().filter(|_| rules.mesh_config.is_none())?;
-    let named = mesh.spec.mesh_config.as_ref()?;
+    let is_primary = mesh.spec.primary_of(&rules.cluster).is_none();
+    let named = mesh.spec.mesh_config_of(&rules.cluster).filter(|_| is_primary)?;
     let is_invalid = rules.invalid.iter().any(|invalid| *invalid.head.name() == named.name);
     let message =
         format!("there is no ConfigMap `{}/{}` with a key `mesh`", named.namespace, named.name);
     (!is_invalid).then(|| {
         Finding::on(&mesh.head, Code::MissingMeshConfig, message)
-            .at(mesh.config_span)
+            .at(mesh.config_span(&rules.cluster))
             .with_help("add it to the input: without it, decisions go by Istio's defaults")
     })
 }

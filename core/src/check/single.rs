@@ -1,7 +1,7 @@
 //! The findings on one object, without a look at the rest of its cluster.
 
 use super::references::KnownNamespaces;
-use super::{ObjectChecks, waypoint};
+use super::{Importers, ObjectChecks, waypoint};
 use crate::cluster::Cluster;
 use crate::directory::Directory;
 use crate::finding::Finding;
@@ -18,7 +18,8 @@ pub(crate) fn on_object(cluster: &Cluster, id: &ObjectId, object: Option<&Object
         return Vec::new();
     }
     let (resolver, directory) = (Resolver::new(cluster, home), Directory::new(cluster));
-    let checks = ObjectChecks::new(&resolver, &directory);
+    let importers = Importers::unseen(cluster.rules());
+    let checks = ObjectChecks::new(&resolver, &directory, &importers);
     let resolution = space.services.get(&id.name).map(|service| resolver.resolve(service));
     let (mut findings, export_to) = match (object, &resolution) {
         (Some(Object::Service(service)), Some(resolution)) => {

@@ -2,12 +2,11 @@
 
 use super::ObjectChecks;
 use crate::finding::{Code, Finding};
-use crate::istio::ClusterLocal;
-use crate::kinds::{Guardrail, Profile};
+use crate::kinds::Guardrail;
 use crate::limit::{Field, Loss};
 use crate::object::Kind;
 use crate::resolve::{ExportReason, Level, Resolution};
-use crate::rule::{Mode, Subject};
+use crate::rule::Subject;
 
 const APPLY: &str = "run `exportgate controller`, or apply what `exportgate render` prints";
 
@@ -17,14 +16,16 @@ impl<'a> ObjectChecks<'_, 'a> {
         for guardrail in resolution.covering() {
             findings.extend(self.limited(resolution, guardrail));
             if guardrail.enforces && resolution.reason != ExportReason::NotDiscovered {
-                findings.extend(self.still_exported(resolution, guardrail));
-                findings.extend(self.still_visible(resolution, guardrail));
+                let here = self.still_visible(resolution, guardrail);
+                findings.extend(here.or_else(|| self.visible_elsewhere(resolution, guardrail)));
             }
         }
+        findings.extend(self.still_exported(resolution));
+        findings.extend(self.resolver.out_of_scope(resolution));
         if resolution.reason.is_exported() {
             findings.extend(self.gateway_blind(resolution));
-            findings.extend(self.overrides_mesh_config(resolution));
-            findings.extend(self.resolver.out_of_scope(resolution));
+            findings.extend(self.overridden(resolution));
+            findings.extend(self.skipped_waypoint(resolution));
         }
         findings
     }
@@ -68,36 +69,6 @@ impl<'a> ObjectChecks<'_, 'a> {
         })
     }
 
-    /// Istio with sidecars shares every endpoint that the MeshConfig does not keep local.
-    fn still_exported(
-        &self,
-        resolution: &Resolution<'a>,
-        guardrail: &Guardrail,
-    ) -> Option<Finding> {
-        let (rules, head) = (self.resolver.rules, &resolution.service.head);
-        let limit = guardrail.limits.export.as_ref()?;
-        let forbids = match resolution.reason {
-            ExportReason::Never | ExportReason::NotRequested | ExportReason::Derived => {
-                limit.value == Mode::Never
-                    || limit.value == Mode::Manual && resolution.request.is_none()
-            }
-            _ => false,
-        };
-        let is_shared = rules.profile == Profile::Istio
-            && rules.written_hosts.get(head.namespace(), head.name()).is_none();
-        (forbids && is_shared).then(|| {
-            let message =
-                format!("Istio still shares the endpoints of {} with other clusters", head.id);
-            Finding::on(head, Code::NotApplied, message)
-                .forbidden_by(guardrail)
-                .with_related(guardrail.head.place_of(limit.span), "the limit")
-                .with_help(
-                    "apply the `serviceSettings` that `exportgate render --target istio` prints; \
-                     `exportgate controller` does not write the MeshConfig",
-                )
-        })
-    }
-
     /// A Service that has an annotation is judged by that, as `export-to-forbidden`.
     fn still_visible(
         &self,
@@ -131,25 +102,6 @@ impl<'a> ObjectChecks<'_, 'a> {
                     .at(annotation.span)
                     .with_help(format!("add `{gateway}` to the annotation"))
             },
-        )
-    }
-
-    fn overrides_mesh_config(&self, resolution: &Resolution<'a>) -> Option<Finding> {
-        let (rules, head) = (self.resolver.rules, &resolution.service.head);
-        let config =
-            rules.mesh_config.as_ref().filter(|_| !rules.spec().manage_service_settings)?;
-        let (span, entry) = match rules.written_hosts.get(head.namespace(), head.name())? {
-            ClusterLocal::Written(span) => (span, "this entry keeps it local"),
-            ClusterLocal::BuiltIn => {
-                (config.head.span, "Istio keeps it local unless it is released here")
-            }
-        };
-        let host = rules.written_hosts.host(head.namespace(), head.name());
-        let message = format!("policy exports `{host}`, which the MeshConfig keeps cluster-local");
-        Some(
-            Finding::on(head, Code::MeshConfigOverridden, message)
-                .with_related(config.head.place_of(span), entry)
-                .with_help("release the host in `serviceSettings`, or set `manageServiceSettings`"),
         )
     }
 }

@@ -1,4 +1,4 @@
-//! `waypoint-scope`: in an ambient mesh, a remote call needs both a Service and its waypoint.
+//! `waypoint-scope`: in an ambient mesh, a remote call to a Service passes its waypoint.
 
 use crate::cluster::Cluster;
 use crate::finding::{Code, Finding};
@@ -40,9 +40,14 @@ pub(super) fn check(cluster: &Cluster, resolution: &Resolution<'_>) -> Option<Fi
         "{} {this} exported, but its waypoint `{namespace}/{name}` {that}",
         service.head.id
     );
+    let help = if is_exported {
+        "Istio's east-west gateway serves the waypoint all the same: export both or neither"
+    } else {
+        "export both or neither, or give the Service a waypoint of its own"
+    };
     Some(
         Finding::on(&service.head, Code::WaypointScope, message)
             .with_related(waypoint.head.place(), "the waypoint")
-            .with_help("export both or neither, or give the Service a waypoint of its own"),
+            .with_help(help),
     )
 }

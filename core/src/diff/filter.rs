@@ -7,12 +7,14 @@ use super::{Access, Aspect, cited};
 use crate::filter::UnknownCluster;
 use crate::kinds::MeshSpec;
 use crate::name::Name;
+use crate::rules::Rules;
 
 /// What the filter in a cluster accepts on the side `open` and not on the side `shut`.
 pub(super) fn gains<'a>(shut: &Side<'a>, open: &Side<'a>) -> Vec<Access> {
     let [before, after] = [shut, open].map(|side| side.cluster.rules().spec());
     let mut whom = loosened(before, after);
     whom.extend(newly_known(before, after));
+    whom.extend(no_longer_judged(shut.cluster.rules(), open.cluster.rules()));
     if after.filter.is_some() && open.is_only && !shut.is_only {
         whom.push("callers of an unknown cluster, as local ones".to_owned());
     }
@@ -44,6 +46,18 @@ fn loosened(shut: &MeshSpec, open: &MeshSpec) -> Vec<String> {
     .flatten()
     .map(str::to_owned)
     .collect()
+}
+
+/// Calls that an enforcing filter saw, and sees no more.
+fn no_longer_judged(shut: &Rules, open: &Rules) -> Vec<String> {
+    let [before, after] =
+        [shut, open].map(|rules| rules.spec().filter.as_ref().filter(|it| !it.audit));
+    let Some((before, after)) = before.zip(after) else { return Vec::new() };
+    let ports = after.exempt_ports.iter().filter(|port| !before.exempt_ports.contains(port));
+    let gateway = (!shut.east_west_selector().include(open.east_west_selector())).then(|| {
+        format!("callers through an east-west gateway that is the {}", shut.east_west_pods())
+    });
+    ports.map(|port| format!("every caller of any pod's port `{port}`")).chain(gateway).collect()
 }
 
 /// Remote callers that can no longer be told from those of the cluster `own`.

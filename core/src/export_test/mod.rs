@@ -57,7 +57,7 @@ impl ExportTest {
                 });
                 tests.push(Self { head: manifest.head, spec: read_spec(manifest.node), spans });
             }
-            Found::Manifest(..) | Found::Other(..) => {}
+            Found::Manifest(..) | Found::Other(..) | Found::List(_) => {}
             Found::Fault(fault) => faults.push(*fault),
         });
         let may_be_a_test = |kind: &str| crate::text::nearest(kind, ["ExportTest"]).is_some();

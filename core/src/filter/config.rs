@@ -64,6 +64,9 @@ pub struct Config {
     pub(super) services: Vec<Entry>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) egress: Option<Egress>,
+    /// A primary's WasmPlugins also run in its remotes, whose proxies each take their own cluster's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) remotes: Vec<Config>,
 }
 
 /// A cluster of the mesh, and the marks that its callers bear.
@@ -157,6 +160,7 @@ pub(super) struct EntryPort {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_port: Option<Port>,
     /// The HTTP version that its name or `appProtocol` declares: 1, or 2 for HTTP/2 and gRPC.
+    /// In a sidecar's WasmPlugin, 0 stands for a port that declares no protocol, where Istio sniffs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub http: Option<u8>,
 }
@@ -233,6 +237,14 @@ impl Config {
         config.check().map(|()| config)
     }
 
+    /// The configuration for a proxy that Istio knows to be in `cluster`.
+    pub(super) fn into_that_of(mut self, cluster: Option<&str>) -> Self {
+        match self.remotes.iter().position(|remote| Some(&*remote.cluster) == cluster) {
+            Some(position) => self.remotes.swap_remove(position),
+            None => Self { remotes: Vec::new(), ..self },
+        }
+    }
+
     /// Refuses settings that contradict each other.
     pub(super) fn check(&self) -> Result<(), Error> {
         if (self.role, self.protocol) == (Role::Passthrough, Protocol::Http) {
@@ -241,8 +253,11 @@ impl Config {
             Err(Error::new("only the role `sidecar` has a target port"))
         } else if !self.clusters.iter().any(|member| member.name == self.cluster) {
             Err(Error::new(format!("`clusters` lacks `{}`", self.cluster)))
+        } else if self.remotes.iter().any(|it| (it.role, it.protocol) != (self.role, self.protocol))
+        {
+            Err(Error::new("an entry of `remotes` has another role or protocol"))
         } else {
-            Ok(())
+            self.remotes.iter().try_for_each(Self::check)
         }
     }
 }

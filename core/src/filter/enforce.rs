@@ -4,6 +4,8 @@ use std::mem;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::caller::{Callers, Credentials};
 use super::config::{Config, Labelled};
 use super::proxy::{Facts, Pod};
@@ -56,8 +58,10 @@ pub struct Filter {
     config: Config,
     pod: Pod,
     callers: Callers,
-    /// The Services that this proxy serves.
+    /// The Services that this proxy serves or, as its pod's labels change, may come to serve.
     services: Vec<Served>,
+    /// For a sidecar, the positions of those that are known to be in front of its pod.
+    own: Vec<usize>,
     /// Their positions by `NAME.NAMESPACE`, and by `NAME` for those of the proxy's own namespace.
     hosts: Map<Key, usize>,
     nodes: Map<IpAddr, Vec<Labelled>>,
@@ -69,15 +73,17 @@ pub struct Filter {
 impl Filter {
     /// Compiles the JSON of a [`Config`] for the proxy's own pod.
     pub fn new(json: &[u8], proxy: &dyn Proxy) -> Result<Self, Error> {
-        let mut config = Config::parse(json)?;
-        let egress = egress::guard(&mut config)?;
         let pod = Pod::of(proxy);
+        let mut config = Config::parse(json)?.into_that_of(pod.cluster.as_deref());
+        let egress = egress::guard(&mut config)?;
         // Unlike what was parsed, a copy has no spare capacity, and its parts lie together.
         let gates: Vec<_> = mem::take(&mut config.gates).iter().cloned().map(Arc::new).collect();
         let mut entries = mem::take(&mut config.services);
-        if config.role == Role::Sidecar && !config.serves_all {
-            workload::keep_own(&mut entries, &pod)?;
-        }
+        let own = match config.role {
+            Role::Sidecar if config.serves_all => (0..entries.len()).collect(),
+            Role::Sidecar => workload::keep_own(&mut entries, &pod)?,
+            _ => Vec::new(),
+        };
         let (mut services, mut hosts) = (Vec::new(), Map::default());
         let mut ports = SharedPorts::default();
         for entry in entries {
@@ -100,7 +106,7 @@ impl Filter {
             }
         }
         let (callers, reasons) = (Callers::new(&config), REASONS.map(|reason| reason.to_string()));
-        Ok(Self { config, pod, callers, services, hosts, nodes, egress, reasons })
+        Ok(Self { config, pod, callers, services, own, hosts, nodes, egress, reasons })
     }
 
     /// The filter chain that it is meant for.
@@ -165,7 +171,11 @@ impl Filter {
     /// Whether the port is exempt, or the HTTP filter will judge, and can answer with a status.
     fn is_not_ours(&self, facts: &Facts<'_>) -> bool {
         let Config { exempt_ports, before_http, .. } = &self.config;
-        let is_http = |local| workload::speaks_http(&self.services, &local, &self.pod);
+        let is_http = |local| {
+            workload::may_speak_http(self.own_services(), &local, &self.pod)
+                .or_else(|| workload::may_speak_http(self.services.iter(), &local, &self.pod))
+                .unwrap_or_default()
+        };
         exempt_ports.iter().any(|exempt| facts.local_port() == Some(*exempt))
             // A TCP proxy has chosen its cluster by now, so without one HTTP comes next.
             || *before_http
@@ -180,15 +190,31 @@ impl Filter {
         let book = &self.config.named_addresses;
         if self.config.role == Role::Sidecar {
             let Some(local) = self.workload_port(facts) else { return (ReachReason::NoPort, None) };
-            return self.with_call(facts, &self.services, |call| {
+            let services = self.services_of_pod(facts);
+            return self.with_call(facts, &services, |call| {
                 let call = Call { endpoint: Subject::nameless(self.pod.labels.as_ref()), ..call };
-                workload::judge(&self.services, &local, &self.pod, &call, book)
+                workload::judge(&services, &local, &self.pod, &call, book)
             });
         }
         let Some((service, port)) = self.find(facts) else { return (ReachReason::NoService, None) };
-        self.with_call(facts, std::slice::from_ref(service), |call| {
-            service.judge(&Call { port, ..call }, book)
-        })
+        self.with_call(facts, &[service], |call| service.judge(&Call { port, ..call }, book))
+    }
+
+    fn own_services(&self) -> impl Iterator<Item = &Served> {
+        self.own.iter().filter_map(|position| self.services.get(*position))
+    }
+
+    /// A proxy keeps the labels that its pod started with. istiod follows them as they change, as
+    /// they do when a database fails over, so its list adds the Services that select the pod now.
+    fn services_of_pod(&self, facts: &Facts<'_>) -> SmallVec<[&Served; 4]> {
+        let mut services: SmallVec<_> = self.own_services().collect();
+        if services.len() < self.services.len() {
+            let listed = facts.listed_services();
+            let positions = listed.iter().filter_map(|key| self.hosts.get(key.as_bytes()));
+            let others = positions.filter(|position| !self.own.contains(position));
+            services.extend(others.filter_map(|position| self.services.get(*position)));
+        }
+        services
     }
 
     fn workload_port(&self, facts: &Facts<'_>) -> Option<Port> {
@@ -220,7 +246,7 @@ impl Filter {
     fn with_call<T>(
         &self,
         facts: &Facts<'_>,
-        services: &[Served],
+        services: &[&Served],
         judge: impl FnOnce(Call<'_>) -> T,
     ) -> T {
         let credentials = Credentials::read(facts, &self.config);

@@ -20,6 +20,7 @@ mod plugin;
 mod proxy;
 mod served;
 mod table;
+mod warnings;
 mod workload;
 
 pub use config::{Config, Upstream};
@@ -28,6 +29,7 @@ pub(crate) use held::Held;
 pub use options::{Options, Protocol, Role, UnknownCluster};
 pub use proxy::Proxy;
 pub(crate) use table::Table;
+pub(crate) use warnings::pull_secret_note;
 
 /// A name that lies in the map itself. In a large mesh, each pointer costs a miss of the cache.
 type Key = smallvec::SmallVec<[u8; 32]>;

@@ -1,13 +1,18 @@
 //! The WasmPlugin resources that make Istio run the filter.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use super::table::Table;
 use super::{Config, Held, Options, Protocol, Role};
 use crate::cluster::Cluster;
-use crate::kinds::MANAGED_BY;
-use crate::kinds::{Profile, Service};
+use crate::istio::ControlPlane;
+use crate::kinds::{MANAGED_BY, Profile, Service};
 use crate::name::Name;
+use crate::peers::Peers;
+use crate::rules::Rules;
 use crate::text::quoted;
 use crate::{Error, Fleet, LiveCluster};
 
@@ -23,7 +28,7 @@ const ISTIOD_PORTS: [u16; 2] = [15012, 15017];
 impl Fleet {
     /// The WasmPlugins of `cluster`, which may be left out if there is only one. Without a role,
     /// those of every role that its profile has a place for, or none unless the ExportMesh has
-    /// `filter`.
+    /// `filter`. A primary and its remotes have the same ones.
     pub fn wasm_plugins(
         &self,
         cluster: Option<&str>,
@@ -47,15 +52,19 @@ impl Fleet {
             return Err(Error::new("WasmPlugins need `filter.url` in the ExportMesh")
                 .with_help("publish what `exportgate module filter` prints, and give its URL"));
         }
+        let peers = Peers::around(cluster, &self.clusters);
+        let plane = ControlPlane::of(&cluster.name, cluster.rules().spec());
         let plugins = Plugins {
-            cluster,
+            primary: peers.get(plane.primary),
+            remotes: plane.remotes.iter().map(|name| peers.get(name)).collect(),
             peers: &self.clusters.keys().collect::<Vec<_>>(),
             options,
             held: None,
         };
         let roles = role.map_or_else(|| plugins.usual_roles(), |role| vec![role]);
-        let mut namespaces = cluster.namespaces();
-        namespaces.insert(east_west_namespace(cluster));
+        let mut namespaces: BTreeSet<_> =
+            plugins.clusters().flat_map(Cluster::namespaces).collect();
+        namespaces.extend(plugins.clusters().map(|it| it.rules().east_west_namespace()));
         let mut all = Vec::new();
         for namespace in namespaces {
             all.extend(plugins.of(namespace, &roles)?);
@@ -72,7 +81,8 @@ impl Cluster {
         held: &Held<'_>,
     ) -> Result<Vec<Value>, Error> {
         let (options, held) = (&Options::default(), Some(held));
-        let plugins = Plugins { cluster: self, peers: &[&self.name], options, held };
+        let plugins =
+            Plugins { primary: self, remotes: Vec::new(), peers: &[&self.name], options, held };
         plugins.of(namespace, &plugins.usual_roles())
     }
 }
@@ -80,17 +90,14 @@ impl Cluster {
 impl LiveCluster {
     /// The namespace of the east-west gateway: the ExportMesh's choice, or else the root namespace.
     pub fn east_west_namespace(&self) -> &str {
-        east_west_namespace(&self.index)
+        self.index.rules().east_west_namespace()
     }
 }
 
-fn east_west_namespace(cluster: &Cluster) -> &Name {
-    let rules = cluster.rules();
-    rules.gateway_namespace().unwrap_or(&rules.root_namespace)
-}
-
+/// Makes the WasmPlugins of one control plane.
 struct Plugins<'a> {
-    cluster: &'a Cluster,
+    primary: &'a Cluster,
+    remotes: Vec<&'a Cluster>,
     /// The clusters that the input names.
     peers: &'a [&'a Name],
     options: &'a Options,
@@ -98,8 +105,12 @@ struct Plugins<'a> {
 }
 
 impl<'a> Plugins<'a> {
+    fn clusters(&self) -> impl Iterator<Item = &'a Cluster> {
+        [self.primary].into_iter().chain(self.remotes.iter().copied())
+    }
+
     fn usual_roles(&self) -> Vec<Role> {
-        let rules = self.cluster.rules();
+        let rules = self.primary.rules();
         let has_gateway = self.peers.len() > 1
             || rules.spec().clusters.len() > 1
             || rules.gateway_namespace().is_some();
@@ -113,22 +124,15 @@ impl<'a> Plugins<'a> {
 
     fn of(&self, namespace: &str, roles: &[Role]) -> Result<Vec<Value>, Error> {
         let mut plugins = Vec::new();
-        if self.cluster.rules().spec().filter.is_none() {
+        if self.primary.rules().spec().filter.is_none() {
             return Ok(plugins);
         }
-        let services = self.cluster.space(namespace).services.values().map(|service| &**service);
-        let services: Vec<_> = services.collect();
-        for &role in roles {
-            let mut table =
-                Table::new(self.cluster, self.peers.iter().copied(), role, self.options);
-            table.held = self.held;
+        for role in roles {
             let placed = match role {
-                Role::Sidecar => self.on_sidecars(&table, namespace, &services)?,
-                Role::Gateway => on_waypoints(&table, &services)?,
-                Role::Passthrough if **east_west_namespace(self.cluster) == *namespace => {
-                    vec![self.on_east_west_gateway(&table)?]
-                }
-                Role::Passthrough | Role::Egress => Vec::new(),
+                Role::Sidecar => self.on_sidecars(namespace)?,
+                Role::Gateway => self.on_waypoints(namespace)?,
+                Role::Passthrough => self.on_east_west_gateways(namespace)?,
+                Role::Egress => Vec::new(),
             };
             for placement in placed {
                 plugins.push(self.resource(namespace, &placement)?);
@@ -137,30 +141,76 @@ impl<'a> Plugins<'a> {
         Ok(plugins)
     }
 
-    fn on_sidecars(
+    /// The primary's configuration for some of its Services, with each remote's for some of its own.
+    fn config<I: Iterator<Item = &'a Service>>(
         &self,
-        table: &Table<'a>,
-        namespace: &str,
-        services: &[&'a Service],
-    ) -> Result<Vec<Placement>, Error> {
-        let selecting = || services.iter().copied().filter(|service| service.selects_pods());
-        // A plugin in the root namespace would run in every namespace, whatever its selector.
-        if selecting().next().is_none() || *namespace == *self.cluster.rules().root_namespace {
-            return Ok(Vec::new());
-        }
-        Ok(for_both_protocols("sidecar", &json!({}), &table.of(selecting())?).into())
+        role: Role,
+        services: impl Fn(&'a Cluster) -> I,
+    ) -> Result<Config, Error> {
+        let of = |cluster| {
+            let mut table = Table::new(cluster, self.peers.iter().copied(), role, self.options);
+            (table.held, table.is_sniffed) = (self.held, role == Role::Sidecar);
+            table.of(services(cluster))
+        };
+        let remotes = self.remotes.iter().copied().map(of).collect::<Result<_, _>>()?;
+        Ok(Config { remotes, ..of(self.primary)? })
     }
 
-    fn on_east_west_gateway(&self, table: &Table<'a>) -> Result<Placement, Error> {
-        let mut config = table.of(self.cluster.services())?;
-        config.exempt_ports.extend(ISTIOD_PORTS);
-        let target = json!({"selector": {"matchLabels": {"istio": "eastwestgateway"}}});
-        Ok(Placement { name: "exportgate-passthrough".to_owned(), target, config })
+    fn on_sidecars(&self, namespace: &str) -> Result<Vec<Placement>, Error> {
+        let selecting = |cluster| services_in(cluster, namespace).filter(|it| it.selects_pods());
+        // A plugin in the root namespace would run in every namespace, whatever its selector.
+        if self.clusters().flat_map(selecting).next().is_none()
+            || *namespace == *self.primary.rules().root_namespace
+        {
+            return Ok(Vec::new());
+        }
+        Ok(for_both_protocols("sidecar", &json!({}), &self.config(Role::Sidecar, selecting)?)
+            .into())
+    }
+
+    /// Waypoints ignore selectors, and run the plugins that name a Service on its traffic alone.
+    fn on_waypoints(&self, namespace: &str) -> Result<Vec<Placement>, Error> {
+        let services = |cluster| services_in(cluster, namespace);
+        let names: BTreeSet<_> =
+            self.clusters().flat_map(services).map(|it| it.head.name()).collect();
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A route may lead from one Service to another, so each plugin has the whole namespace.
+        let config = self.config(Role::Gateway, services)?;
+        let place = |(group, number): (&[&Name], usize)| {
+            let refs: Value = group
+                .iter()
+                .map(|name| json!({"group": "", "kind": "Service", "name": name}))
+                .collect();
+            for_both_protocols(&format!("waypoint-{number}"), &json!({"targetRefs": refs}), &config)
+        };
+        Ok(Vec::from_iter(names).chunks(MAX_TARGETS).zip(1..).flat_map(place).collect())
+    }
+
+    /// One plugin for each selector that the clusters' gateways have in this namespace.
+    fn on_east_west_gateways(&self, namespace: &str) -> Result<Vec<Placement>, Error> {
+        let mut selectors = BTreeSet::new();
+        let here = self.clusters().map(Cluster::rules).filter(|rules| {
+            **rules.east_west_namespace() == *namespace
+                && selectors.insert(rules.east_west_selector())
+        });
+        let place = |(rules, number): (&Arc<Rules>, usize)| {
+            let config = self.config(Role::Passthrough, Cluster::services)?;
+            let suffix = if number > 1 { format!("-{number}") } else { String::new() };
+            Ok(Placement {
+                name: format!("exportgate-passthrough{suffix}"),
+                target: json!({"selector": {"matchLabels": rules.east_west_selector()}}),
+                config: changed(config, &|config| config.exempt_ports.extend(ISTIOD_PORTS)),
+            })
+        };
+        here.zip(1..).map(place).collect()
     }
 
     fn resource(&self, namespace: &str, placement: &Placement) -> Result<Value, Error> {
         let Placement { name, target, config } = placement;
-        let filter = self.cluster.rules().spec().filter.as_ref();
+        let filter = self.primary.rules().spec().filter.as_ref();
+        let fail_strategy = filter.map(|filter| filter.fail_strategy);
         let fields = [
             ("selector", json!(target.get("selector"))),
             ("targetRefs", json!(target.get("targetRefs"))),
@@ -174,7 +224,7 @@ impl<'a> Plugins<'a> {
                 "match",
                 json!([{"mode": if config.role == Role::Passthrough { "CLIENT" } else { "SERVER" }}]),
             ),
-            ("failStrategy", json!(if config.audit { "FAIL_OPEN" } else { "FAIL_CLOSE" })),
+            ("failStrategy", if config.audit { json!("FAIL_OPEN") } else { json!(fail_strategy) }),
             ("pluginConfig", json!(config)),
         ];
         let resource = json!({
@@ -194,7 +244,11 @@ impl<'a> Plugins<'a> {
                  stay within {} KiB",
                 quoted(&format!("{namespace}/{name}")),
                 size.div_ceil(1024),
-                config.services.len(),
+                [config]
+                    .into_iter()
+                    .chain(&config.remotes)
+                    .map(|it| it.services.len())
+                    .sum::<usize>(),
                 MAX_BYTES / 1024,
             ))
             .with_help(
@@ -214,31 +268,28 @@ struct Placement {
     config: Config,
 }
 
-/// Waypoints ignore selectors, and run the plugins that name a Service on its traffic alone.
-fn on_waypoints<'a>(table: &Table<'a>, services: &[&'a Service]) -> Result<Vec<Placement>, Error> {
-    if services.is_empty() {
-        return Ok(Vec::new());
-    }
-    // A route may lead from one Service to another, so each plugin has the whole namespace.
-    let config = table.of(services.iter().copied())?;
-    let place = |(group, number): (&[&Service], usize)| {
-        let names = group.iter().map(|service| service.head.name());
-        let refs: Value =
-            names.map(|name| json!({"group": "", "kind": "Service", "name": name})).collect();
-        for_both_protocols(&format!("waypoint-{number}"), &json!({"targetRefs": refs}), &config)
-    };
-    Ok(services.chunks(MAX_TARGETS).zip(1..).flat_map(place).collect())
+fn services_in<'a>(
+    cluster: &'a Cluster,
+    namespace: &str,
+) -> impl Iterator<Item = &'a Service> + use<'a> {
+    cluster.space(namespace).services.values().map(|service| &**service)
+}
+
+/// `config` with a change made to it and to each of its remotes'.
+fn changed(mut config: Config, change: &impl Fn(&mut Config)) -> Config {
+    config.remotes.iter_mut().for_each(change);
+    change(&mut config);
+    config
 }
 
 fn for_both_protocols(name: &str, target: &Value, config: &Config) -> [Placement; 2] {
     [Protocol::Http, Protocol::Tcp].map(|protocol| Placement {
         name: format!("exportgate-{name}-{protocol}"),
         target: target.clone(),
-        config: Config {
-            protocol,
+        config: changed(config.clone(), &|config| {
+            config.protocol = protocol;
             // On a sidecar, but not on a waypoint, Istio puts network filters before HTTP too.
-            before_http: (config.role, protocol) == (Role::Sidecar, Protocol::Tcp),
-            ..config.clone()
-        },
+            config.before_http = (config.role, protocol) == (Role::Sidecar, Protocol::Tcp);
+        }),
     })
 }

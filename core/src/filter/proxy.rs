@@ -89,6 +89,18 @@ impl<'a> Facts<'a> {
         self.text(&["xds", "cluster_name"])
     }
 
+    /// The Services that istiod now puts behind a sidecar's inbound port, as `NAME.NAMESPACE`. It
+    /// lists only those that have the same Service port as the first.
+    pub(super) fn listed_services(&self) -> Vec<String> {
+        let path = ["xds", "cluster_metadata", "filter_metadata", "istio", "services"];
+        let list = self.proxy.property(&path).unwrap_or_default();
+        let key = |(service, _): (&[u8], _)| {
+            let fields = decode_map(service)?;
+            Some([fields.get("name")?, fields.get("namespace")?].join("."))
+        };
+        decode_pairs(&list).unwrap_or_default().into_iter().filter_map(key).collect()
+    }
+
     /// The host that the caller asks for, in lower case.
     pub(super) fn host(&self, protocol: Protocol) -> Option<String> {
         let mut host = match protocol {
@@ -128,7 +140,9 @@ impl<'a> Facts<'a> {
 /// What Istio tells a proxy about its own pod, in the node's metadata.
 #[derive(Debug, Default)]
 pub(super) struct Pod {
+    pub cluster: Option<String>,
     pub namespace: Option<String>,
+    /// As they were when the proxy started, and without `pod-template-hash`.
     pub labels: Option<Labels>,
     /// The containers' ports.
     pub ports: Option<Vec<ContainerPort>>,
@@ -149,6 +163,7 @@ impl Pod {
             proxy.property(&["xds", "node", "metadata", key]).or_else(in_older_envoy)
         };
         Self {
+            cluster: text(field("CLUSTER_ID")),
             namespace: text(field("NAMESPACE")),
             labels: field("LABELS").as_deref().and_then(decode_map),
             ports: field("POD_PORTS").and_then(|json| serde_json::from_slice(&json).ok()),
@@ -160,18 +175,24 @@ fn text(bytes: Option<Vec<u8>>) -> Option<String> {
     String::from_utf8(bytes?).ok().filter(|text| !text.is_empty())
 }
 
-/// Reads the ABI's form of a map: a count, each pair's two lengths, then each string and a NUL.
 fn decode_map(bytes: &[u8]) -> Option<Labels> {
+    let texts = |(key, value)| str::from_utf8(key).ok().zip(str::from_utf8(value).ok());
+    decode_pairs(bytes)?.into_iter().map(texts).collect()
+}
+
+/// Reads the ABI's form of a map: a count, each pair's two lengths, then each string and a NUL. A
+/// list has the same form, with its elements as the keys.
+fn decode_pairs(bytes: &[u8]) -> Option<Vec<(&[u8], &[u8])>> {
     let number = |bytes: &[u8; 4]| usize::try_from(u32::from_le_bytes(*bytes)).ok();
     let (count, rest) = bytes.split_first_chunk()?;
     let (lengths, mut rest) = rest.split_at_checked(number(count)?.checked_mul(8)?)?;
     let mut strings = Vec::new();
     for length in lengths.as_chunks().0 {
         let (string, after) = rest.split_at_checked(number(length)?)?;
-        strings.push(str::from_utf8(string).ok()?);
+        strings.push(string);
         rest = after.get(1..)?;
     }
-    Some(strings.as_chunks().0.iter().map(|[key, value]| (key, value)).collect())
+    Some(strings.as_chunks().0.iter().map(|[key, value]| (*key, *value)).collect())
 }
 
 #[cfg(test)]

@@ -6,12 +6,13 @@ use super::config::{Config, Entry, EntryPort, Labelled, Limits, Member, Ruled, T
 use super::{Held, Options, Protocol, Role, UnknownCluster};
 use crate::cluster::Cluster;
 use crate::gate::Rule;
+use crate::istio::PortProtocol;
 use crate::kinds::Service;
 use crate::labels::Labels;
 use crate::name::Name;
 use crate::object::Head;
 use crate::resolve::{Resolution, Resolver};
-use crate::rule::{self, Audience, Consumers, Selector, ServicePort, Subject};
+use crate::rule::{self, Audience, Consumers, Selector, Subject};
 use crate::text::{listed, quoted};
 use crate::{Error, Fleet};
 
@@ -56,6 +57,8 @@ pub(crate) struct Table<'a> {
     role: Role,
     options: &'a Options,
     pub held: Option<&'a Held<'a>>,
+    /// Whether Istio makes the listeners, and so looks for HTTP on ports that declare no protocol.
+    pub is_sniffed: bool,
     /// The ExportMesh's `filter`.
     pub settings: Option<&'a crate::kinds::Filter>,
 }
@@ -87,6 +90,7 @@ impl<'a> Table<'a> {
             role,
             options,
             held: None,
+            is_sniffed: false,
             settings: rules.spec().filter.as_ref(),
         }
     }
@@ -122,7 +126,7 @@ impl<'a> Table<'a> {
             before_http: false,
             routes_by_sni: options.routes_by_sni && role == Role::Gateway,
             target_port: options.target_port.clone(),
-            exempt_ports: options.exempt_ports.clone(),
+            exempt_ports: self.exempt_ports(),
             clusters: self.members.clone(),
             named_addresses: book.map(|(name, list)| (name.clone(), list.clone())).collect(),
             namespaces: self.selected_namespaces(&gates),
@@ -130,8 +134,17 @@ impl<'a> Table<'a> {
             gates,
             services,
             egress: None,
+            remotes: Vec::new(),
         };
         config.check().map(|()| config)
+    }
+
+    /// On any other proxy than a sidecar, the ExportMesh's would open a Service or the whole gateway.
+    fn exempt_ports(&self) -> Vec<u16> {
+        let of_mesh = self.settings.filter(|_| self.role == Role::Sidecar);
+        let of_mesh = of_mesh.iter().flat_map(|set| &set.exempt_ports).map(|port| port.get());
+        let given = &self.options.exempt_ports;
+        given.iter().copied().chain(of_mesh.filter(|port| !given.contains(port))).collect()
     }
 
     fn can_tell_local_callers(&self) -> bool {
@@ -220,7 +233,13 @@ impl<'a> Table<'a> {
                 name: port.name.clone(),
                 target_port: (is_sidecar && port.protocol == rule::Protocol::Tcp)
                     .then(|| target.clone()),
-                http: declared_http(port).filter(|_| self.role != Role::Passthrough),
+                http: match PortProtocol::of(port) {
+                    _ if self.role == Role::Passthrough => None,
+                    PortProtocol::Undeclared if self.is_sniffed => Some(0),
+                    PortProtocol::Http => Some(1),
+                    PortProtocol::Http2 => Some(2),
+                    PortProtocol::Undeclared | PortProtocol::Other => None,
+                },
             });
         let selects = is_sidecar && self.options.services.is_empty() && service.selects_pods();
         Entry {
@@ -283,14 +302,4 @@ impl<'s> Sieve<'s> {
 
 fn rule_name(object: Option<&Head>) -> Name {
     object.map_or_else(|| "default".into(), |head| head.id.path().into())
-}
-
-/// Reads a port as Istio does: by its `appProtocol`, or else by its name up to a hyphen.
-fn declared_http(port: &ServicePort) -> Option<u8> {
-    let declared = port.app_protocol.as_deref().unwrap_or(&port.name).to_ascii_lowercase();
-    match declared.split('-').next()? {
-        "http" => Some(1),
-        "http2" | "grpc" | "kubernetes.io/h2c" => Some(2),
-        _ => None,
-    }
 }

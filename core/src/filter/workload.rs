@@ -7,19 +7,18 @@ use crate::Error;
 use crate::gate::ReachReason;
 use crate::rule::{AddressBook, Call, Match, Port};
 
-/// Drops the Services that do not select the pod.
-pub(super) fn keep_own(entries: &mut Vec<Entry>, pod: &Pod) -> Result<(), Error> {
+/// Drops the Services that can never select the pod, and returns the positions of those that
+/// selected it when its proxy started.
+pub(super) fn keep_own(entries: &mut Vec<Entry>, pod: &Pod) -> Result<Vec<usize>, Error> {
     let (Some(namespace), Some(labels)) = (&pod.namespace, &pod.labels) else {
         return Err(Error::new(
             "a sidecar cannot tell its Services: none was named with `--service`, and the \
              node's metadata lacks `NAMESPACE` or `LABELS`",
         ));
     };
-    entries.retain(|entry| {
-        *entry.namespace == **namespace
-            && entry.selector.as_ref().is_some_and(|it| labels.include(it))
-    });
-    Ok(())
+    entries.retain(|entry| *entry.namespace == **namespace && entry.selector.is_some());
+    let selects = |entry: &Entry| entry.selector.as_ref().is_some_and(|it| labels.include(it));
+    Ok(entries.iter().enumerate().filter(|(_, entry)| selects(entry)).map(|(at, _)| at).collect())
 }
 
 /// Judges a call to the pod's port `local`.
@@ -27,7 +26,7 @@ pub(super) fn keep_own(entries: &mut Vec<Entry>, pod: &Pod) -> Result<(), Error>
 /// Nothing proves which Service the caller meant. So one that leads there must allow the call, and
 /// no guardrail may hold back any that might, or a second Service would be a way around it.
 pub(super) fn judge<'a>(
-    services: &'a [Served],
+    services: &[&'a Served],
     local: &Port,
     pod: &Pod,
     call: &Call<'_>,
@@ -52,17 +51,22 @@ pub(super) fn judge<'a>(
         None if services.is_empty() => (ReachReason::NoService, None),
         None => (ReachReason::NoPort, None),
         Some(allowed @ (ReachReason::Allowed, _)) if services.len() > 1 => {
-            services.iter().find_map(held_back).unwrap_or(allowed)
+            services.iter().copied().find_map(held_back).unwrap_or(allowed)
         }
         Some(ruling) => ruling,
     }
 }
 
-/// Whether some Service leads to the pod's port `local`, and all that might declare it HTTP.
-pub(super) fn speaks_http(services: &[Served], local: &Port, pod: &Pod) -> bool {
-    let ports = services.iter().flat_map(|service| &service.entry.ports);
-    let mut leading = ports.filter(|port| leads_to(port, local, pod) != Match::No).peekable();
-    leading.peek().is_some() && leading.all(|port| port.http.is_some())
+/// Whether Istio looks for HTTP on every port of `services` that might lead to the pod's port
+/// `local`. None if there is no such port.
+pub(super) fn may_speak_http<'a>(
+    services: impl Iterator<Item = &'a Served>,
+    local: &Port,
+    pod: &Pod,
+) -> Option<bool> {
+    let ports = services.flat_map(|service| &service.entry.ports);
+    let leading = ports.filter(|port| leads_to(port, local, pod) != Match::No);
+    leading.map(|port| port.http.is_some()).reduce(|a, b| a && b)
 }
 
 /// The Service's ports that lead, or might lead, to `local`. One without ports passes every port on.

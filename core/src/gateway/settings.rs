@@ -5,17 +5,21 @@ use std::net::IpAddr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::name::{DomainName, NamespaceName, Word};
+use crate::labels::Labels;
+use crate::name::{DomainName, NamespaceName, Word, is_label_key, is_label_value};
 use crate::publishing::{Provider, Way};
 use crate::rule::NonEmpty;
 use crate::syntax::{Fault, Node};
-use crate::text::display_variant_names;
+use crate::text::{display_variant_names, quoted};
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct GatewaySpec {
     /// The gateway's namespace, which must see every exported Service. Give it one of its own.
     pub namespace: Option<NamespaceName>,
+    /// The labels of the pods of Istio's east-west gateway, on which the filter is to run. The
+    /// default is `istio: eastwestgateway`.
+    pub selector: Option<PodLabels>,
     /// The container image of an export gateway, which has Envoy as its entry point.
     pub(super) image: Option<Word>,
     /// How many pods an export gateway has. The default is 2.
@@ -25,6 +29,27 @@ pub(crate) struct GatewaySpec {
     pub(super) tls_secret: Option<DomainName>,
     /// How an export gateway is published. The default is an internal load balancer.
     network_publishing: Option<NetworkPublishing>,
+}
+
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(try_from = "Labels")]
+#[schemars(extend("minProperties" = 1))]
+pub(crate) struct PodLabels(pub Labels);
+
+impl TryFrom<Labels> for PodLabels {
+    type Error = String;
+
+    fn try_from(labels: Labels) -> Result<Self, String> {
+        if labels.iter().next().is_none() {
+            return Err("it would select every pod; give it a label".to_owned());
+        }
+        if let Some((key, value)) =
+            labels.iter().find(|it| !is_label_key(it.0) || !is_label_value(it.1))
+        {
+            return Err(format!("{} is not a label", quoted(&format!("{key}: {value}"))));
+        }
+        Ok(Self(labels))
+    }
 }
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -183,10 +208,10 @@ impl GatewaySpec {
         self.network_publishing.as_ref().unwrap_or(&DEFAULT)
     }
 
-    /// One that has only a namespace may be Istio's.
+    /// One that has only a namespace or a selector may be Istio's.
     pub(crate) fn is_export_gateway(&self) -> bool {
-        let Self { namespace, image, replicas, tls_secret, network_publishing } = self;
-        namespace.is_none()
+        let Self { namespace, selector, image, replicas, tls_secret, network_publishing } = self;
+        namespace.is_none() && selector.is_none()
             || image.is_some()
             || replicas.is_some()
             || tls_secret.is_some()

@@ -8,20 +8,24 @@ use crate::labels::{GLOBAL, Labels};
 use crate::name::{Name, NamespaceName, is_dns_label};
 use crate::object::{Head, Kind, Written};
 use crate::rule::{Audience, LabelSelector, Match, Selector, Subject};
-use crate::syntax::{self, Fault, Node, Span, Value};
+use crate::syntax::{self, Fault, Node, Span};
 use crate::text::listed;
 
-/// An object that may hold the MeshConfig. Any tenant can write one, so its faults count only if
-/// it is the one that is chosen.
-#[derive(Debug)]
-pub(crate) struct MeshConfigSource {
-    pub head: Head,
-    pub config: Result<Arc<MeshConfig>, Vec<Fault>>,
+/// What holds for the fields that a MeshConfig leaves out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Defaults {
+    /// istiod's own, in which no Service is global. A ConfigMap has no others.
+    Sidecars,
+    /// Those of Istio's profile `ambient`, in which the label `istio.io/global` makes one global.
+    Ambient,
+    /// Those of a profile that is chosen at install time, and taken to be the ExportMesh's.
+    Unknown,
 }
 
 #[derive(Debug)]
 pub(crate) struct MeshConfig {
     pub head: Head,
+    pub defaults: Defaults,
     pub root_namespace: Option<Name>,
     /// The host of `defaultConfig.discoveryAddress`.
     pub discovery_host: Option<String>,
@@ -37,51 +41,12 @@ pub(crate) struct MeshConfig {
     pub quirks: Vec<Fault>,
 }
 
-impl MeshConfigSource {
-    /// False for the many ConfigMaps that hold something else, and for an IstioOperator that only
-    /// installs a gateway.
-    pub(crate) fn may_concern_us(kind: Kind, node: &Node<'_>) -> bool {
-        match kind {
-            Kind::ConfigMap => node.entry(&["data", "mesh"]).is_some(),
-            Kind::IstioOperator => node.get(&["spec", "meshConfig"]).is_some(),
-            _ => true,
-        }
-    }
-
-    pub(crate) fn read(head: Head, node: &Node<'_>) -> Self {
-        let empty = Node::default();
-        let config = if head.id.kind == Kind::ConfigMap {
-            embedded(node).and_then(|mesh| MeshConfig::read(head.clone(), &mesh))
-        } else {
-            MeshConfig::read(head.clone(), node.get(&["spec", "meshConfig"]).unwrap_or(&empty))
-        };
-        Self { head, config: config.map(Arc::new) }
-    }
-}
-
-/// Parses a ConfigMap's key `mesh`, keeping positions in the outer file where that is possible.
-fn embedded<'n>(config_map: &'n Node<'_>) -> Result<Node<'n>, Vec<Fault>> {
-    let key = config_map.span_of(&["data", "mesh"]);
-    let Some(outer) = config_map.get(&["data", "mesh"]) else { return Ok(Node::default()) };
-    let to_outer = |inner: Span| match outer.value {
-        Value::Block(_) => Span {
-            line: key.line.saturating_add(inner.line),
-            column: outer.span.column.saturating_add(inner.column).saturating_sub(1),
-            ..inner
-        },
-        _ => key,
-    };
-    let not_text = || vec![Fault::new("`data.mesh` is not text").help("write `mesh: |`").at(key)];
-    let mut mesh = syntax::parse_one(outer.text().ok_or_else(not_text)?).map_err(|mut fault| {
-        fault.span = fault.span.map(to_outer);
-        vec![fault]
-    })?;
-    mesh.relocate(&to_outer);
-    Ok(mesh)
-}
-
 impl MeshConfig {
-    fn read(head: Head, node: &Node<'_>) -> Result<Self, Vec<Fault>> {
+    pub(super) fn read(
+        head: Head,
+        node: &Node<'_>,
+        defaults: Defaults,
+    ) -> Result<Self, Vec<Fault>> {
         let spec: Spec = syntax::read(node)?;
         let mut quirks = Vec::new();
         let mut default = |key: &str, entries: &[String]| {
@@ -114,6 +79,7 @@ impl MeshConfig {
         let discovery_host = spec.default_config.discovery_address;
         Ok(Self {
             head,
+            defaults,
             root_namespace: spec.root_namespace.map(|name| name.0),
             discovery_host: discovery_host
                 .split(':')
@@ -144,6 +110,32 @@ impl MeshConfig {
         }
     }
 
+    /// The fields that bear on exports, and that two revisions set differently.
+    pub(super) fn differences(&self, other: &Self) -> Vec<&'static str> {
+        let same_default = |kind| {
+            let [a, b] = [self, other].map(|it| it.default_export_to(kind).map(|to| &*to.value));
+            a.unwrap_or(Audience::everyone()) == b.unwrap_or(Audience::everyone())
+        };
+        let [hosts, other_hosts] = [self, other].map(|it| it.hosts.iter().map(|host| &host.value));
+        let [scopes, other_scopes] = [self, other]
+            .map(|it| (it.lacks_scopes(), it.global_scopes.as_ref().map(|all| &all.value)));
+        [
+            ("rootNamespace", self.root_namespace == other.root_namespace),
+            ("defaultServiceExportTo", same_default(Kind::Service)),
+            ("defaultVirtualServiceExportTo", same_default(Kind::VirtualService)),
+            ("defaultDestinationRuleExportTo", same_default(Kind::DestinationRule)),
+            ("serviceSettings", hosts.eq(other_hosts)),
+            (
+                "discoverySelectors",
+                self.discovery_selectors.value == other.discovery_selectors.value,
+            ),
+            ("serviceScopeConfigs", scopes == other_scopes),
+        ]
+        .into_iter()
+        .filter_map(|(field, is_same)| (!is_same).then_some(field))
+        .collect()
+    }
+
     /// Whether istiod watches the namespace at all.
     pub(crate) fn discovers(&self, namespace: Subject<'_>) -> Match {
         match self.discovery_selectors.value.as_slice() {
@@ -152,8 +144,26 @@ impl MeshConfig {
         }
     }
 
+    /// Whether it puts no Service in the global scope, not even one with the label for that.
+    pub(crate) fn lacks_scopes(&self) -> bool {
+        self.global_scopes.is_none() && self.defaults == Defaults::Sidecars
+    }
+
     /// Whether an ambient mesh with this configuration, or with none, exports a Service.
     pub(crate) fn is_global(
+        config: Option<&Self>,
+        namespace: Subject<'_>,
+        labels: &Labels,
+    ) -> Match {
+        if config.is_some_and(Self::lacks_scopes) {
+            return Match::No;
+        }
+        Self::asks_to_be_global(config, namespace, labels)
+    }
+
+    /// The same, but the label counts also where the scopes are still to be added. Guardrails go
+    /// by this, so that nothing waits to be exported on that day.
+    pub(crate) fn asks_to_be_global(
         config: Option<&Self>,
         namespace: Subject<'_>,
         labels: &Labels,

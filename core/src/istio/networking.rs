@@ -20,6 +20,9 @@ pub(crate) struct Networking {
     labels: Labels,
     /// None where the MeshConfig's default holds.
     pub export_to: Option<Written<Arc<Audience>>>,
+    /// What holds in its place if it is in the root namespace. There Istio honours the `.` of a
+    /// DestinationRule only where that stands alone.
+    pub export_to_from_root: Option<Box<Audience>>,
     /// What Istio's own validation would say of `spec.exportTo`.
     pub rejection: Option<Finding>,
     pub hosts: Vec<String>,
@@ -64,10 +67,16 @@ impl Networking {
             let message = format!("Istio rejects the `exportTo` of {}: {cause}", head.id);
             Finding::on(&head, Code::InvalidExportTo, message).at(span)
         });
+        let loses_own = |it: &&Audience| {
+            head.id.kind == Kind::DestinationRule && it.own && !it.names.is_empty()
+        };
+        let from_root =
+            audience.as_ref().filter(loses_own).map(|it| Audience { own: false, ..it.clone() });
         Ok(Self {
             head,
             labels: metadata.labels,
             export_to: audience.map(|audience| Written { value: audience.into(), span }),
+            export_to_from_root: from_root.map(Box::new),
             rejection,
             hosts: spec.hosts,
             destinations: destinations(node),

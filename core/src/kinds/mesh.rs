@@ -1,6 +1,7 @@
 //! ExportMesh: the clusters, and the settings that hold for all of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU16;
 use std::str::FromStr;
 
 use schemars::JsonSchema;
@@ -14,12 +15,13 @@ use crate::labels::Labels;
 use crate::manifest::{SERVICE_EXPORT_GROUPS, read_spec};
 use crate::name::{
     ClusterName, DomainName, ModuleUrl, Name, NamespaceName, Sha256, TrustDomain, is_dns_label,
+    is_dns_subdomain,
 };
 use crate::object::Head;
 use crate::publishing::Provider;
 use crate::registry::RegistrySpec;
 use crate::rule::{AddressBook, Network};
-use crate::syntax::{Fault, Node, Span};
+use crate::syntax::{Entry, Fault, Node, Span};
 use crate::text::{alternatives, display_variant_names, quoted};
 
 /// The system that acts on export decisions.
@@ -50,8 +52,11 @@ impl FromStr for Profile {
 pub(crate) struct Mesh {
     pub head: Head,
     pub spec: MeshSpec,
-    pub config_span: Span,
+    config_span: Span,
+    /// By cluster, where it names a MeshConfig of its own.
+    own_config_spans: BTreeMap<Name, Span>,
     pub clusters_span: Span,
+    pub filter_span: Span,
 }
 
 impl Mesh {
@@ -70,13 +75,26 @@ impl Mesh {
                 faults.push(fault.at(cluster.span_of(&["name"])));
             }
         }
-        for (cluster, node) in spec.iter().flat_map(|spec| &spec.clusters).zip(clusters) {
-            let provider = cluster.load_balancer_provider;
-            faults.extend(cluster.gateway.iter().flat_map(|it| it.faults(provider, node)));
+        let mut own_config_spans = BTreeMap::new();
+        if let Ok(spec) = &spec {
+            for (cluster, node) in spec.clusters.iter().zip(clusters) {
+                let provider = cluster.load_balancer_provider;
+                faults.extend(cluster.gateway.iter().flat_map(|it| it.faults(provider, node)));
+                faults.extend(spec.control_plane_fault(cluster, node));
+                let span = node.entry(&["meshConfig"]).map(Entry::span);
+                own_config_spans.extend(span.map(|span| (cluster.name.0.clone(), span)));
+            }
         }
         let span = |key| node.span_of(&["spec", key]);
         let spec = spec.ok().filter(|_| faults.is_empty()).ok_or(faults)?;
-        Ok(Self { head, spec, config_span: span("meshConfig"), clusters_span: span("clusters") })
+        let [config_span, clusters_span, filter_span] =
+            ["meshConfig", "clusters", "filter"].map(span);
+        Ok(Self { head, spec, config_span, own_config_spans, clusters_span, filter_span })
+    }
+
+    /// Where it names the MeshConfig of a primary cluster.
+    pub(crate) fn config_span(&self, cluster: &str) -> Span {
+        self.own_config_spans.get(cluster).copied().unwrap_or(self.config_span)
     }
 }
 
@@ -84,13 +102,14 @@ impl Mesh {
 #[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct MeshSpec {
-    /// The system that acts on decisions. Without it: `IstioAmbient` if the MeshConfig has
-    /// `serviceScopeConfigs`, `Istio` if there is a MeshConfig, else `MCS`.
+    /// The system that acts on decisions. Without it: `IstioAmbient` if the MeshConfig is an
+    /// ambient one, `Istio` if there is a MeshConfig, else `MCS`.
     pub profile: Option<Profile>,
     /// The namespace whose policies cover the mesh. Without it: the MeshConfig's, else
     /// `istio-system`.
     pub root_namespace: Option<NamespaceName>,
-    /// The ConfigMap that holds Istio's MeshConfig, as `NAMESPACE/NAME`.
+    /// The ConfigMap that holds Istio's MeshConfig, as `NAMESPACE/NAME`. Without it: that of Istio's
+    /// default revision, whichever that is at the time.
     pub mesh_config: Option<ConfigMapName>,
     /// Hands the MeshConfig's `serviceSettings` over to exportgate: decisions ignore the written
     /// ones.
@@ -118,6 +137,39 @@ pub(crate) struct MeshSpec {
 }
 
 impl MeshSpec {
+    pub(crate) fn declared(&self, cluster: &str) -> Option<&ClusterSpec> {
+        self.clusters.iter().find(|declared| *declared.name.0 == *cluster)
+    }
+
+    /// The cluster whose istiod serves the proxies of `cluster`, if that is another one.
+    pub(crate) fn primary_of(&self, cluster: &str) -> Option<&Name> {
+        let primary = &self.declared(cluster)?.control_plane.as_ref()?.0;
+        (**primary != *cluster).then_some(primary)
+    }
+
+    /// The ConfigMap that is named as the MeshConfig of `cluster`, if one is.
+    pub(crate) fn mesh_config_of(&self, cluster: &str) -> Option<&ConfigMapName> {
+        let primary = self.declared(self.primary_of(cluster).map_or(cluster, |name| name));
+        primary.and_then(|primary| primary.mesh_config.as_ref()).or(self.mesh_config.as_ref())
+    }
+
+    fn control_plane_fault(&self, cluster: &ClusterSpec, node: &Node<'_>) -> Option<Fault> {
+        let primary = self.primary_of(&cluster.name.0)?;
+        let (fault, key) = if self.declared(primary).is_none() {
+            let names: Vec<_> = self.clusters.iter().map(|declared| &*declared.name.0).collect();
+            (Fault::unknown("cluster", primary, &names), "controlPlane")
+        } else if let Some(next) = self.primary_of(primary) {
+            let fault = Fault::new(format!("{} is itself a remote", quoted(primary)));
+            (fault.help(format!("name its primary, {}", quoted(next))), "controlPlane")
+        } else if cluster.mesh_config.is_some() {
+            let fault = Fault::new("a remote has no MeshConfig of its own");
+            (fault.help(format!("set `meshConfig` on {}", quoted(primary))), "meshConfig")
+        } else {
+            return None;
+        };
+        Some(fault.at(node.span_of(&[key])))
+    }
+
     /// The clusters' DNS domain.
     pub(crate) fn domain(&self) -> &str {
         self.cluster_domain.as_ref().map_or("cluster.local", |domain| &domain.0)
@@ -156,6 +208,21 @@ pub(crate) struct Filter {
     /// Believe the cluster and the pod labels that callers claim in Istio's peer metadata.
     #[serde(default)]
     pub trust_peer_metadata: bool,
+    /// Ports of pods on which sidecars judge nothing, such as one that is scraped without a Service.
+    #[serde(default)]
+    pub exempt_ports: Vec<NonZeroU16>,
+    /// What a proxy does once the module has trapped. `FAIL_CLOSE`, the default, refuses every call
+    /// until it is configured again. `FAIL_RELOAD` starts the module anew, and needs Istio 1.27.
+    #[serde(default)]
+    pub fail_strategy: FailStrategy,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub(crate) enum FailStrategy {
+    #[default]
+    FailClose,
+    FailReload,
 }
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
@@ -172,6 +239,10 @@ pub(crate) struct ClusterSpec {
     /// The ranges of its pods' addresses. Give them only on a flat network.
     #[serde(default)]
     pub networks: Vec<Network>,
+    /// For a remote of Istio's: the primary cluster whose istiod configures its proxies.
+    pub control_plane: Option<ClusterName>,
+    /// The ConfigMap that holds its MeshConfig, as `NAMESPACE/NAME`, in place of the ExportMesh's.
+    pub mesh_config: Option<ConfigMapName>,
     /// Its east-west gateway under Istio, or else its export gateway.
     pub gateway: Option<GatewaySpec>,
     /// The provider that reads the annotations of its LoadBalancer Services.
@@ -190,9 +261,7 @@ impl TryFrom<String> for ConfigMapName {
 
     fn try_from(text: String) -> Result<Self, String> {
         match text.split_once('/') {
-            Some((namespace, name))
-                if is_dns_label(namespace) && name.split('.').all(is_dns_label) =>
-            {
+            Some((namespace, name)) if is_dns_label(namespace) && is_dns_subdomain(name) => {
                 Ok(Self { namespace: namespace.into(), name: name.into() })
             }
             _ => Err(format!("{} names no ConfigMap; write `NAMESPACE/NAME`", quoted(&text))),

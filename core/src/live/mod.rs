@@ -45,7 +45,7 @@ impl LiveCluster {
         if self.manifests.get(id).is_some_and(|known| known.get() == manifest.get()) {
             return false;
         }
-        self.rules_version += u64::from(id.kind.is_rule());
+        self.rules_version += u64::from(id.bears_on_rules());
         self.manifests.insert(id.clone(), manifest);
         self.index.replace(object);
         true
@@ -56,12 +56,13 @@ impl LiveCluster {
         if self.manifests.remove(id).is_none() {
             return false;
         }
-        self.rules_version += u64::from(id.kind.is_rule());
+        self.rules_version += u64::from(id.bears_on_rules());
         self.index.remove(id);
         true
     }
 
-    /// Grows whenever a policy, a guardrail, the ExportMesh or the MeshConfig changes.
+    /// Grows whenever a policy, a guardrail, the ExportMesh, a MeshConfig or Istio's default
+    /// revision changes.
     pub fn rules_version(&self) -> u64 {
         self.rules_version
     }

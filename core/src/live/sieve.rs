@@ -58,7 +58,7 @@ const SERVICE_SPEC: Sieve = Only(&[
 impl Sieve {
     /// What is kept of an object for as long as it exists.
     pub(crate) fn for_cache(kind: &str) -> Self {
-        const NAMED: Sieve = Only(&[("name", All), ("namespace", All)]);
+        const NAMED: Sieve = Only(&[("name", All), ("namespace", All), ("creationTimestamp", All)]);
         const DATED: Sieve = Only(&[
             ("name", All),
             ("namespace", All),
@@ -70,7 +70,7 @@ impl Sieve {
             ($($field:expr),+) => { Only(&[("apiVersion", All), ("kind", All), $($field),+]) };
         }
         match kind {
-            "Namespace" => object![("metadata", METADATA)],
+            "Namespace" | "MutatingWebhookConfiguration" => object![("metadata", METADATA)],
             "Service" => object![("metadata", METADATA), ("spec", SERVICE_SPEC)],
             "ServiceExport" => object![("metadata", DATED), ("spec", All)],
             "ConfigMap" => object![("metadata", NAMED), ("data", Only(&[("mesh", All)]))],

@@ -73,6 +73,7 @@ impl<'c> Documents<'c> {
                     Found::Manifest(_, it) if it.head.id.kind == Kind::ExportTest => {}
                     Found::Manifest(meta, it) => self.add(meta, it.node, it.to_object()),
                     Found::Other(meta, node) => self.add(meta, node, None),
+                    Found::List(_) => {}
                     Found::Fault(finding) => self.findings.push(*finding),
                 });
             }

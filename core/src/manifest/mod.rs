@@ -35,6 +35,8 @@ pub(crate) enum Found<'n, 'a> {
     Fault(Box<Finding>),
     /// A document that no export decision reads.
     Other(TypeMeta<'n>, &'n Node<'a>),
+    /// A list whose items are all of this type. They come one by one.
+    List(TypeMeta<'n>),
 }
 
 /// Shows `visit` each document of `source`, with lists unpacked.
@@ -60,7 +62,7 @@ pub(crate) fn read_json(
         read = match found {
             Found::Manifest(_, manifest) => Ok(manifest.to_object()),
             Found::Fault(finding) => Err(finding),
-            Found::Other(..) => Ok(None),
+            Found::Other(..) | Found::List(_) => Ok(None),
         };
     };
     let default_namespace = namespace.unwrap_or(&DEFAULT);
@@ -130,6 +132,7 @@ impl<'a, F: FnMut(Found<'_, 'a>)> Scanner<'_, F> {
     }
 
     fn list(&mut self, list: &Node<'a>, implied: TypeMeta<'_>) {
+        (self.visit)(Found::List(implied));
         let Some(items) = list.get(&["items"]) else { return };
         if implied.api_version.is_some() && !matches!(items.value, Value::List(_)) {
             self.unreadable(Fault::new("`items` is not a list").at(list.span_of(&["items"])));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Manifest;
 use crate::finding::Finding;
-use crate::istio::{MeshConfigSource, Networking};
+use crate::istio::{DefaultTag, MeshConfigSource, Networking};
 use crate::kinds::{ClusterNode, Guardrail, Mesh, Namespace, Policy, Service, ServiceExport};
 use crate::network;
 use crate::object::{Head, Invalid, Kind, Object};
@@ -39,6 +39,9 @@ impl Manifest<'_, '_> {
             }
             Kind::ConfigMap | Kind::IstioOperator => {
                 Ok(Object::MeshConfig(Arc::new(MeshConfigSource::read(head, node))))
+            }
+            Kind::MutatingWebhookConfiguration => {
+                Ok(Object::DefaultTag(Arc::new(DefaultTag::read(head, node))))
             }
         };
         Some(read.unwrap_or_else(|faults| self.invalid(&faults)))

@@ -1,7 +1,7 @@
 //! Tells the kinds that we read from all others, and from slips of the pen.
 
 use super::TypeMeta;
-use crate::istio::MeshConfigSource;
+use crate::istio::{DefaultTag, MeshConfigSource};
 use crate::object::Kind;
 use crate::syntax::{Fault, Node};
 use crate::text::{nearest, quoted};
@@ -33,6 +33,11 @@ const THEIRS: &[(&str, Kind, &[&str])] = &[
     ("VirtualService", Kind::VirtualService, ISTIO),
     ("DestinationRule", Kind::DestinationRule, ISTIO),
     ("IstioOperator", Kind::IstioOperator, &["install.istio.io"]),
+    (
+        "MutatingWebhookConfiguration",
+        Kind::MutatingWebhookConfiguration,
+        &["admissionregistration.k8s.io"],
+    ),
 ];
 
 /// The kind that is spelled exactly so, and its group.
@@ -58,6 +63,10 @@ pub(super) fn recognize(meta: TypeMeta<'_>, node: &Node<'_>) -> Recognized {
         (Some(api_version), None) if has_metadata || resembles_our_group(api_version) => {
             return mistaken(Fault::new("the manifest has no `kind`"), "apiVersion");
         }
+        // Other programs' webhooks, and patches for them, are of no concern to us, however they look.
+        (_, Some("MutatingWebhookConfiguration")) if !DefaultTag::is_webhook(node) => {
+            return Recognized::Other;
+        }
         (None, Some(kind))
             if ours.is_some() || has_metadata && THEIRS.iter().any(|(name, ..)| *name == kind) =>
         {
@@ -81,7 +90,7 @@ pub(super) fn recognize(meta: TypeMeta<'_>, node: &Node<'_>) -> Recognized {
     });
     match theirs {
         Some((name, ..)) if name != kind => mistaken(Fault::unknown("kind", kind, &[name]), "kind"),
-        Some((_, known, _)) if !MeshConfigSource::may_concern_us(known, node) => Recognized::Other,
+        Some((_, known, _)) if !may_concern_us(known, node) => Recognized::Other,
         Some((_, known, group)) => Recognized::Known(known, group),
         None if ours.is_some() || resembles_our_group(api_version) => {
             let fault = Fault::new(format!("unknown API version {}", quoted(api_version)));
@@ -92,6 +101,15 @@ pub(super) fn recognize(meta: TypeMeta<'_>, node: &Node<'_>) -> Recognized {
             mistaken(Fault::new(format!("unknown kind {}", quoted(kind))).help(help), "kind")
         }
         None => Recognized::Other,
+    }
+}
+
+/// Of some kinds, only a few objects are Istio's.
+fn may_concern_us(kind: Kind, node: &Node<'_>) -> bool {
+    match kind {
+        Kind::ConfigMap | Kind::IstioOperator => MeshConfigSource::is_in(kind, node),
+        Kind::MutatingWebhookConfiguration => DefaultTag::is_webhook(node),
+        _ => true,
     }
 }
 

@@ -84,15 +84,31 @@ fn with_gateway(mut names: Vec<Name>, gateway: Option<&Name>) -> Vec<Name> {
 }
 
 impl<'a> Resolver<'a> {
-    /// Says so if policy exports a Service that no plan can bring into an ambient mesh's scope.
+    /// Says so if a Service is meant to be exported, and no plan can bring it into an ambient mesh's
+    /// global scope.
     pub(crate) fn out_of_scope(&self, resolution: &Resolution<'a>) -> Option<Finding> {
-        if self.rules.profile != Profile::IstioAmbient
-            || resolution.reason != ExportReason::Auto
-            || resolution.request.is_some()
-        {
+        if self.rules.profile != Profile::IstioAmbient || resolution.request.is_some() {
             return None;
         }
         let service = resolution.service;
+        let is_labelled = service.labels.get(GLOBAL) == Some("true");
+        let is_asked_for = is_labelled && resolution.reason == ExportReason::NotRequested;
+        if let Some(config) = self.rules.mesh_config.as_ref().filter(|it| it.lacks_scopes())
+            && (is_asked_for || resolution.reason == ExportReason::Auto)
+        {
+            let message = format!(
+                "Istio keeps {} local: without `serviceScopeConfigs`, the label `{GLOBAL}` does nothing",
+                service.head.id
+            );
+            return Some(
+                Finding::on(&service.head, Code::OutOfScope, message)
+                    .with_related(config.head.place(), "this MeshConfig has none")
+                    .with_help("install Istio with its profile `ambient`, which sets that field"),
+            );
+        }
+        if resolution.reason != ExportReason::Auto {
+            return None;
+        }
         let finding = |cause: &str| {
             let message = format!("policy exports {}, but {cause}", service.head.id);
             Finding::on(&service.head, Code::OutOfScope, message)

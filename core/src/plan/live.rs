@@ -8,10 +8,11 @@ use serde_json::Value;
 use super::hold::Holds;
 use super::status::{RuleStatus, Statuses};
 use super::{Change, Goal, Outcome};
-use crate::check::ObjectChecks;
+use crate::check::{self, Importers, ObjectChecks};
 use crate::cluster::Cluster;
 use crate::directory::Directory;
 use crate::filter::{Config, Held};
+use crate::istio::ControlPlane;
 use crate::object::Kind;
 use crate::resolve::{Resolution, Resolver};
 use crate::{Error, Finding, LiveCluster, ObjectKey};
@@ -38,6 +39,8 @@ pub struct Survey {
     pub held: Vec<String>,
     /// What the plan cannot bring about.
     pub findings: Vec<Finding>,
+    /// What the plan assumes, or leaves to its user, each on one line.
+    pub notes: Vec<String>,
     /// Of each policy and guardrail, and of the ExportMesh.
     pub statuses: BTreeMap<ObjectKey, RuleStatus>,
 }
@@ -113,7 +116,35 @@ impl<'a> Planner<'a> {
         at_gateway: Option<&Config>,
     ) -> Result<Option<Vec<Value>>, Error> {
         let held = Held::new(self.holds.namespaces().collect(), at_gateway);
-        self.may_change(namespace).then(|| self.cluster.wasm_plugins(namespace, &held)).transpose()
+        let is_ours = self.may_change(namespace) && !self.shares_wasm_plugins();
+        is_ours.then(|| self.cluster.wasm_plugins(namespace, &held)).transpose()
+    }
+
+    /// A primary's WasmPlugins also run in its remotes. Plugins made from one cluster's Services
+    /// would refuse every call to the others'.
+    fn shares_wasm_plugins(&self) -> bool {
+        let spec = self.cluster.rules().spec();
+        spec.filter.is_some() && !ControlPlane::of(&self.cluster.name, spec).remotes.is_empty()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let rules = self.cluster.rules();
+        let plugins = if self.shares_wasm_plugins() {
+            let note = "the WasmPlugins are left as they are, since a primary and its remotes share \
+                        them: apply what `exportgate render --target istio` prints for all of these";
+            Some(note.to_owned())
+        } else {
+            rules.spec().filter.as_ref().and_then(crate::filter::pull_secret_note)
+        };
+        let primary =
+            rules.spec().primary_of(&rules.cluster).filter(|_| rules.mesh_config.is_none());
+        let config = primary.map(|primary| {
+            format!(
+                "the MeshConfig is in the primary `{primary}`, so Istio's defaults are assumed; a \
+                 copy of its ConfigMap in this cluster would be read"
+            )
+        });
+        plugins.into_iter().chain(config).collect()
     }
 
     /// Every namespace that has an object.
@@ -132,11 +163,20 @@ impl<'a> Planner<'a> {
 
     /// Goes through the whole cluster.
     pub fn survey(&self) -> Survey {
-        let mut survey = Survey { held: self.holds.causes().collect(), ..Survey::default() };
+        let rules = self.cluster.rules();
+        let mut survey = Survey {
+            held: self.holds.causes().collect(),
+            notes: self.notes(),
+            ..Survey::default()
+        };
+        survey.findings.extend(check::no_clusters(rules));
+        survey.findings.extend(check::unguarded_gateways(self.cluster));
+        survey.findings.extend(rules.revision_warnings.iter().cloned());
+        let importers = Importers::unseen(rules);
         let mut statuses = Statuses::new(self.cluster, &self.holds);
         for (namespace, space) in &self.cluster.spaces {
             let resolver = Resolver::new(self.cluster, namespace);
-            let checks = ObjectChecks::new(&resolver, &self.directory);
+            let checks = ObjectChecks::new(&resolver, &self.directory, &importers);
             let mut note = |name: &Arc<str>, changes: Vec<Change>| {
                 let withdraws = changes.iter().any(|change| change.outcome == Outcome::Withdrawn);
                 let entry =

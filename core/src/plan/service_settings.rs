@@ -1,18 +1,25 @@
 //! The plan for Istio with sidecars: `serviceSettings` that keep the unexported Services local.
 //!
+//! `clusterLocal` acts on the caller's side: it drops other clusters' endpoints, and keeps none in.
+//! So a cluster's settings follow from the decisions of the *other* clusters.
+//!
 //! Each level is written only where it differs from the level above: the mesh, a namespace, a
 //! Service. So a Service that does not exist yet falls under the wildcard that policy would give it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 use super::replacement;
+use crate::check::Hosts;
 use crate::cluster::Cluster;
-use crate::istio::ClusterLocal;
+use crate::finding::{Finding, Warnings};
+use crate::istio::{ClusterLocal, ControlPlane};
 use crate::kinds::{Profile, Service};
 use crate::labels::Labels;
+use crate::name::Name;
 use crate::object::{Kind, Object};
+use crate::peers::Peers;
 use crate::resolve::Resolver;
 use crate::rule::Subject;
 use crate::{Error, Fleet, Source, syntax};
@@ -22,6 +29,7 @@ const KUBE_SYSTEM: &str = "kube-system";
 /// What a cluster's MeshConfig needs for Istio to act on the decisions.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "there is one of these for a whole cluster")]
 pub enum ServiceSettings {
     /// Nothing: under the cluster's profile, exports are not made by `serviceSettings`.
     NotUsed,
@@ -40,11 +48,13 @@ pub enum ServiceSettings {
         mesh_config: Value,
         /// The ConfigMap or the IstioOperator that holds the MeshConfig, as the input has it.
         holder: Option<Value>,
+        /// What they cannot bring about, and what they assume.
+        warnings: Warnings,
     },
 }
 
 impl Fleet {
-    /// The `serviceSettings` of a cluster. `sources` are those that the fleet was read from.
+    /// The `serviceSettings` of a cluster, which a remote shares with its primary. `sources` are those that the fleet was read from.
     pub fn service_settings<'s>(
         &self,
         cluster: Option<&str>,
@@ -58,11 +68,21 @@ impl Fleet {
         if !rules.spec().manage_service_settings {
             return Ok(ServiceSettings::Unmanaged { replacements: replacement::policies(cluster) });
         }
-        let settings = entries(&hosts(cluster));
+        let peers = Peers::around(cluster, &self.clusters);
+        let plane = ControlPlane::of(&cluster.name, rules.spec());
+        let primary = peers.get(plane.primary);
+        let mut exporters = Exporters::of(&plane, &peers);
+        let settings = entries(&hosts(primary, &mut exporters));
+        let mut findings = exporters.seen.findings(std::slice::from_ref(&plane));
+        findings.extend(primary.rules().revision_warnings.iter().cloned());
+        findings.sort_by(Finding::by_place);
+        let notes =
+            [peers.assumption(|name| plane.imports_from(name)), plane.remote_note(&cluster.name)];
+        let warnings = Warnings { findings, notes: notes.into_iter().flatten().collect() };
 
-        let id = rules.mesh_config.as_ref().map(|config| &config.head.id);
+        let id = primary.rules().mesh_config.as_ref().map(|config| &config.head.id);
         let holds_it = |object: &Object| Some(&object.head().id) == id;
-        let (documents, _) = self.documents(cluster).read(sources)?;
+        let (documents, _) = self.documents(primary).read(sources)?;
         let holder = documents.into_iter().find(|each| each.object.as_ref().is_some_and(holds_it));
         let holder = holder.map(|document| document.json);
         let written = holder.as_ref().and_then(|holder| match id?.kind {
@@ -74,13 +94,69 @@ impl Fleet {
         let mut config = written.as_ref().and_then(Value::as_object).cloned().unwrap_or_default();
         config.shift_remove("service_settings");
         config.insert("serviceSettings".into(), settings.clone());
-        Ok(ServiceSettings::Managed { settings, mesh_config: config.into(), holder })
+        Ok(ServiceSettings::Managed { settings, mesh_config: config.into(), holder, warnings })
+    }
+}
+
+/// The clusters whose endpoints a control plane's proxies would get from outside their own.
+struct Exporters<'a> {
+    clusters: Vec<&'a Cluster>,
+    /// Every cluster of the mesh.
+    all: Vec<&'a Cluster>,
+    seen: Hosts<'a>,
+}
+
+impl<'a> Exporters<'a> {
+    /// A cluster that is alone stands in for the others, which are likely to be like it.
+    fn of(plane: &ControlPlane<'_>, peers: &'a Peers<'_>) -> Self {
+        let all: Vec<_> = peers.all().collect();
+        let others = all.iter().filter(|it| all.len() == 1 || plane.imports_from(&it.name));
+        Self { clusters: others.copied().collect(), all, seen: Hosts::default() }
+    }
+
+    /// Whether any of them would keep a new Service in, which no rule singles out.
+    fn keep_newcomers(
+        &self,
+        name: &str,
+        labels: impl Fn(&'a Cluster) -> Option<&'a Labels>,
+    ) -> bool {
+        let newcomer = Service::hypothetical(name, "");
+        self.clusters.iter().any(|cluster| {
+            let resolver =
+                Resolver::assuming(cluster, name, Subject::namespace(name, labels(cluster)));
+            !resolver.resolve(&newcomer).reason.is_exported()
+        })
+    }
+
+    /// The labels of a namespace in `cluster`. One that is yet to come there would get those that
+    /// it has elsewhere.
+    fn labels(&self, cluster: &'a Cluster, namespace: &str) -> Option<&'a Labels> {
+        let of = |it: &'a Cluster| Some(&it.space(namespace).namespace.as_ref()?.labels);
+        if cluster.spaces.contains_key(namespace) {
+            return of(cluster);
+        }
+        self.all.iter().copied().find_map(of)
+    }
+
+    /// The Services of a namespace, each with whether any of them has a copy that is not exported.
+    fn services(&mut self, namespace: &'a str) -> BTreeMap<&'a Name, bool> {
+        let (mut services, is_alone) = (BTreeMap::new(), self.all.len() == 1);
+        for &cluster in &self.clusters {
+            for resolution in Resolver::new(cluster, namespace).resolve_all() {
+                self.seen.note(cluster, &resolution);
+                if is_alone || cluster.can_have_endpoints(resolution.service) {
+                    let is_local = services.entry(resolution.service.head.name()).or_default();
+                    *is_local |= !resolution.reason.is_exported();
+                }
+            }
+        }
+        services
     }
 }
 
 /// Each host, with whether it is cluster-local.
-fn hosts(cluster: &Cluster) -> Vec<(String, bool)> {
-    let rules = cluster.rules();
+fn hosts(primary: &Cluster, exporters: &mut Exporters<'_>) -> Vec<(String, bool)> {
+    let rules = primary.rules();
     let known = rules.local_hosts();
     // Written entries for the hosts of ServiceEntries are none of our business, so they stay.
     let mut hosts = rules.written_hosts.beyond_services();
@@ -89,23 +165,18 @@ fn hosts(cluster: &Cluster) -> Vec<(String, bool)> {
         host.strip_prefix('*').is_some_and(|rest| suffix.ends_with(rest))
     };
 
-    let no_labels = Labels::default();
-    let new_namespace = Subject::namespace("", Some(&no_labels));
-    let mesh_is_local = keeps_newcomers(cluster, "", new_namespace);
+    let mesh_is_local = exporters.keep_newcomers("", |_| Some(Labels::none()));
     if mesh_is_local || hosts.iter().any(is_covered) {
         hosts.push((format!("*{suffix}"), mesh_is_local));
     }
 
-    let namespaces = cluster.namespaces().into_iter().map(|name| &**name);
+    let namespaces = exporters.all.iter().flat_map(|it| it.namespaces()).map(|name| &**name);
     for namespace in namespaces.chain([KUBE_SYSTEM]).collect::<BTreeSet<_>>() {
-        let is_local = keeps_newcomers(cluster, namespace, cluster.namespace(namespace));
-        let resolver = Resolver::new(cluster, namespace);
-        let exceptions = resolver.resolve_all().filter_map(|resolution| {
-            let (name, is_exported) =
-                (resolution.service.head.name(), resolution.reason.is_exported());
+        let is_local = exporters.keep_newcomers(namespace, |it| exporters.labels(it, namespace));
+        let exceptions = exporters.services(namespace).into_iter().filter_map(|(name, is_kept)| {
             let needs_release = known.get(namespace, name) == Some(ClusterLocal::BuiltIn);
-            let differs = if is_exported { is_local || needs_release } else { !is_local };
-            differs.then(|| (known.host(namespace, name), !is_exported))
+            let differs = if is_kept { !is_local } else { is_local || needs_release };
+            differs.then(|| (known.host(namespace, name), is_kept))
         });
         let exceptions: Vec<_> = exceptions.collect();
         // Istio keeps `kube-system` local by itself, until any one host there is released.
@@ -117,12 +188,6 @@ fn hosts(cluster: &Cluster) -> Vec<(String, bool)> {
         hosts.extend(exceptions);
     }
     hosts
-}
-
-/// Whether a new Service, which no rule singles out, would stay in the cluster.
-fn keeps_newcomers(cluster: &Cluster, name: &str, namespace: Subject<'_>) -> bool {
-    let newcomer = Service::hypothetical(name, "");
-    !Resolver::assuming(cluster, name, namespace).resolve(&newcomer).reason.is_exported()
 }
 
 fn entries(hosts: &[(String, bool)]) -> Value {

@@ -170,7 +170,7 @@ fn unknown_names_are_reported() {
 
     let consumers = "Policy a/p | | spec: {consumers: [{sourceAddresses: [{type: NamedAddress, value: office}]}]}";
     assert_findings(consumers, &["warning unknown-address p", "warning not-enforced p"]);
-    let mesh = "ExportMesh default | | spec: {filter: {url: 'oci://f'}, namedAddresses: {office: [10.0.0.1]}}";
+    let mesh = "ExportMesh default | | spec: {filter: {url: 'oci://f'}, clusters: [{name: east}], namedAddresses: {office: [10.0.0.1]}}";
     assert_findings(&format!("{mesh}\n{consumers}"), &[]);
 
     assert_findings(
@@ -279,4 +279,67 @@ fn a_service_and_its_waypoint_are_exported_together() {
         ),
         &["warning waypoint-scope global"],
     );
+}
+
+#[test]
+fn a_filter_needs_the_clusters_declared() {
+    let mesh = |clusters| {
+        format!("ExportMesh default | | spec: {{filter: {{url: f}}, clusters: [{clusters}]}}")
+    };
+    assert_findings(&mesh(""), &["warning filter-without-clusters default"]);
+    assert_findings(&mesh("{name: east}"), &[]);
+}
+
+#[test]
+fn an_east_west_gateway_that_the_filter_would_miss_is_named() {
+    let mesh = |gateway| {
+        format!(
+            "ExportMesh default | | spec: {{filter: {{url: f}}, clusters: [{{name: east, gateway: {{{gateway}}}}}]}}"
+        )
+    };
+    let service = |name, labels| {
+        format!(
+            "Service edge/{name} | labels: {{{labels}}} | spec: {{selector: {{app: {name}}}, ports: [{{port: 15443}}]}}"
+        )
+    };
+    let (own, ingress) = (service("own", ""), service("ingress", ""));
+    let second = service("second", "topology.istio.io/network: east");
+    let named = mesh("namespace: edge, selector: {app: own}");
+    assert_findings(
+        &[&*mesh("namespace: edge"), &own].join("\n"),
+        &["warning unguarded-gateway own"],
+    );
+    assert_findings(
+        &[&*mesh("selector: {app: own}"), &own].join("\n"),
+        &["warning unguarded-gateway own"],
+    );
+    assert_findings(&[&*named, &own, &ingress].join("\n"), &[]);
+    assert_findings(&[&*named, &own, &second].join("\n"), &["warning unguarded-gateway second"]);
+}
+
+#[test]
+fn consumers_are_not_enforced_on_a_call_that_skips_the_waypoint() {
+    let manifests = |clusters, consumers| {
+        format!(
+            "ExportMesh default | | spec: {{profile: IstioAmbient, filter: {{url: f}}, clusters: [{clusters}]}}
+             Policy a/p | | spec: {{export: Auto, consumers: [{consumers}]}}
+             Service a/b | labels: {{istio.io/use-waypoint: w}}"
+        )
+    };
+    let (two, some) = ("{name: east}, {name: west}", "{serviceAccounts: [front]}");
+    assert_findings(&manifests(two, some), &["warning not-enforced b"; 2]);
+    assert_findings(&manifests(two, "{}"), &[]);
+    assert_findings(&manifests("{name: east}", some), &[]);
+}
+
+#[test]
+fn the_root_namespace_does_not_see_its_destination_rule_by_a_dot_among_others() {
+    let guardrail = "Guardrail g | | spec: {kinds: [DestinationRule], limits: {exportTo: [web]}}";
+    for (namespace, export_to, is_forbidden) in
+        [("istio-system", "., web", false), ("istio-system", ".", true), ("shop", "., web", true)]
+    {
+        let rule = format!("DestinationRule {namespace}/r | | spec: {{exportTo: [{export_to}]}}");
+        let expected = Vec::from_iter(is_forbidden.then_some("error export-to-forbidden r"));
+        assert_findings(&format!("{guardrail}\n{rule}"), &expected);
+    }
 }

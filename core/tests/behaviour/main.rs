@@ -1,9 +1,15 @@
 //! What the core does with particular inputs, through its public API.
 
-#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers of tests may panic")]
+#![expect(
+    clippy::unwrap_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    reason = "helpers of tests may panic"
+)]
 
 mod admission;
 mod calls;
+mod cluster_local;
 mod export_tests;
 mod findings;
 mod forms;
@@ -16,6 +22,7 @@ mod placement;
 mod publishing;
 mod registry;
 mod rehearsal;
+mod revisions;
 mod settings;
 
 use exportgate_core::{Error, Finding, Fleet, Options, Selection, Source};
@@ -33,6 +40,7 @@ fn yaml(shorthand: &str) -> String {
             "ServiceExport" => ("multicluster.x-k8s.io/v1alpha1", kind),
             "ServiceEntry" | "VirtualService" | "DestinationRule" => ("networking.istio.io/v1", kind),
             "IstioOperator" => ("install.istio.io/v1alpha1", kind),
+            "MutatingWebhookConfiguration" => ("admissionregistration.k8s.io/v1", kind),
             _ => ("v1", kind),
         };
         let name = path.split_once('/').map_or(path.to_owned(), |(ns, name)| format!("{name}, namespace: {ns}"));

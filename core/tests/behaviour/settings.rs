@@ -1,6 +1,6 @@
 //! Where the MeshConfig is found, and what Istio's settings do.
 
-use crate::{assert_fault, decisions, fleet, yaml};
+use crate::{assert_fault, decisions, fleet};
 
 fn config_map(path: &str, export_to: &str) -> String {
     format!("ConfigMap {path} | | data: {{mesh: 'defaultServiceExportTo: [{export_to}]'}}\n")
@@ -27,12 +27,6 @@ fn the_mesh_config_is_looked_for_in_order_and_only_where_admins_write() {
         let decided = decisions(&fleet(&format!("{manifests}Service a/b")));
         assert_eq!(decided, [format!("a/b@local {expected}")], "{manifests}");
     }
-}
-
-#[test]
-fn several_revisions_are_an_error() {
-    let both = config_map("istio-system/istio-a", "a") + &config_map("istio-system/istio-b", "b");
-    assert_fault(&yaml(&both), "`istio-a` and `istio-b` could each be the MeshConfig");
 }
 
 #[test]
@@ -115,4 +109,16 @@ fn a_managed_global_label_is_no_request() {
         "a/unmarked@local Requested *",
     ];
     assert_eq!(decisions(&fleet), expected);
+}
+
+#[test]
+fn only_the_whole_of_an_objects_name_has_a_limit() {
+    let mesh = |name: &str| {
+        format!(
+            "ExportMesh default | | spec: {{meshConfig: a/{name}, filter: {{url: f, imagePullSecret: {name}}}}}
+             Policy a/p | | spec: {{serviceSelector: {{matchLabels: {{{name}/key: v}}}}, consumers: [{{serviceAccounts: [{name}]}}]}}"
+        )
+    };
+    assert!(fleet(&mesh(&"a".repeat(253))).validate().is_ok());
+    assert_eq!(fleet(&mesh(&"a".repeat(254))).validate().unwrap_err().findings.len(), 4);
 }

@@ -1,10 +1,10 @@
 //! WasmPlugin resources.
 
-use exportgate_core::Error;
 use exportgate_core::filter::{Options, Role};
+use exportgate_core::{Error, LiveCluster, LiveObject};
 use serde_json::{Value, json};
 
-use crate::proxy::fleet;
+use crate::proxy::{Fake, fleet};
 
 fn plugins(mesh: &str, services: &[String], role: Option<Role>) -> Result<Vec<Value>, Error> {
     let objects = [&[format!("ExportMesh default {{{mesh}}}")], services].concat();
@@ -84,4 +84,87 @@ fn one_that_kubernetes_could_not_store_is_refused() {
         error.message.contains("6000 Services") && error.message.contains("1024 KiB"),
         "{error}"
     );
+}
+
+#[test]
+fn the_export_meshs_exempt_ports_are_for_sidecars_alone() {
+    let mesh = "filter: {url: f, unknownCluster: local, exemptPorts: [9102]}, clusters: [{name: east}, {name: west}]";
+    let plugins = plugins(mesh, &services(["shop/cart"]), None).unwrap();
+    let ports: Vec<_> =
+        plugins.iter().map(|it| &it["spec"]["pluginConfig"]["exemptPorts"]).collect();
+    assert_eq!(json!(ports), json!([[15012, 15017], [9102], [9102]]));
+}
+
+#[test]
+fn each_gateway_of_a_primary_and_its_remotes_gets_the_rules_of_all() {
+    let remote =
+        |name, gateway| format!("{{name: {name}, controlPlane: east, gateway: {{{gateway}}}}}");
+    let remotes = [
+        remote("a", "namespace: istio-system"),
+        remote("b", "selector: {app: edge}"),
+        remote("c", "namespace: edge"),
+    ];
+    let mesh = format!("{FILTER}, clusters: [{{name: east}}, {}]", remotes.join(", "));
+    let plugins = plugins(&mesh, &services(["shop/cart"]), Some(Role::Passthrough)).unwrap();
+    let expected = [
+        "edge/exportgate-passthrough",
+        "istio-system/exportgate-passthrough",
+        "istio-system/exportgate-passthrough-2",
+    ];
+    assert_eq!(names(&plugins), expected);
+    assert_eq!(plugins[2]["spec"]["selector"], json!({"matchLabels": {"app": "edge"}}));
+    for plugin in plugins {
+        let remotes = plugin["spec"]["pluginConfig"]["remotes"].as_array().unwrap();
+        assert_eq!(
+            json!(remotes.iter().map(|it| &it["cluster"]).collect::<Vec<_>>()),
+            json!(["a", "b", "c"])
+        );
+        assert!(remotes.iter().all(|it| it["exemptPorts"] == json!([15012, 15017])));
+    }
+}
+
+#[test]
+fn the_controller_leaves_the_plugins_of_a_primary_and_its_remotes_alone() {
+    for (name, west, is_left) in
+        [("east", "", false), ("east", "east", true), ("west", "east", true)]
+    {
+        let clusters = json!([{"name": "east"}, {"name": "west", "controlPlane": Some(west).filter(|it| !it.is_empty())}]);
+        let spec = json!({"filter": {"url": "f", "unknownCluster": "local"}, "clusters": clusters});
+        let mut cluster = LiveCluster::new(name, exportgate_core::Options::default()).unwrap();
+        for object in [
+            json!({"apiVersion": "exportgate.io/v1alpha1", "kind": "ExportMesh", "metadata": {"name": "default"}, "spec": spec}),
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "istio-system"}}),
+        ] {
+            cluster.insert(LiveObject::read(&object.to_string()).unwrap().unwrap());
+        }
+        let planner = cluster.planner();
+        assert_eq!(planner.wasm_plugins("istio-system", None).unwrap().is_none(), is_left);
+        assert_eq!(
+            planner.survey().notes.iter().any(|it| it.contains("are left as they are")),
+            is_left
+        );
+    }
+}
+
+/// Istio's sidecars send their metadata in a header on HTTP, and ahead of the data on TCP.
+#[test]
+fn the_network_plugin_leaves_sniffed_http_to_the_plugin_that_has_the_peer_metadata() {
+    let mesh = "filter: {url: f, trustPeerMetadata: true}, clusters: [{name: east}, {name: west}]";
+    let service =
+        "Service shop/cart {selector: {app: cart}, ports: [{port: 80}, {name: redis, port: 81}]}";
+    let plugins = plugins(mesh, &[service.to_owned()], Some(Role::Sidecar)).unwrap();
+    let [http, tcp] = [0, 1].map(|position| &plugins[position]["spec"]["pluginConfig"]);
+    let to = |port| {
+        Fake::default()
+            .with("xds.node.metadata.NAMESPACE", "shop")
+            .with_pair("xds.node.metadata.LABELS", "app", "cart")
+            .with("destination.address", format!("10.1.0.9:{port}"))
+            .certified("cluster.local", "web")
+    };
+    assert_eq!(to(80).reason(tcp), "Allowed");
+    assert_eq!(to(80).with("filter_state.downstream_peer.cluster", "east").reason(http), "Allowed");
+    assert_eq!(to(80).reason(http), "NotExported");
+    assert_eq!(to(80).with("xds.cluster_name", "inbound|80||").reason(tcp), "NotExported");
+    // Envoy's Redis proxy chooses no cluster either, and no HTTP plugin follows it.
+    assert_eq!(to(81).reason(tcp), "NotExported");
 }

@@ -267,7 +267,7 @@ impl<'a> Cluster<'a> {
             return export.is_some_and(|export| !is_managed(export));
         }
         let scopes = &self.mesh_config["serviceScopeConfigs"];
-        scopes.is_null() && metadata["labels"]["istio.io/global"] == "true"
+        self.mesh_config.is_null() && metadata["labels"]["istio.io/global"] == "true"
             || list(scopes).iter().any(|it| {
                 it["scope"] == "GLOBAL"
                     && selects(&it["namespaceSelector"], &self.namespace(home(service)), false)

@@ -86,13 +86,7 @@ impl East {
     /// The ConfigMap with the `serviceSettings` that are rendered.
     fn mesh_config(&self) -> Value {
         let (fleet, sources) = self.read();
-        let Ok(ServiceSettings::Managed { mesh_config, .. }) =
-            fleet.service_settings(Some("east"), &sources)
-        else {
-            panic!("no `serviceSettings` were rendered");
-        };
-        let metadata = json!({"namespace": "istio-system", "name": "istio"});
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"mesh": mesh_config.to_string()}})
+        config_map(&fleet, "east", &sources)
     }
 
     /// What a mesh sees that knows nothing of exportgate: no rules, no markers, no record.
@@ -109,6 +103,16 @@ impl East {
         }
         plain.with_settings(&json!({"profile": profile}))
     }
+}
+
+fn config_map(fleet: &Fleet, cluster: &str, sources: &[Source]) -> Value {
+    let Ok(ServiceSettings::Managed { mesh_config, .. }) =
+        fleet.service_settings(Some(cluster), sources)
+    else {
+        panic!("no `serviceSettings` were rendered");
+    };
+    let metadata = json!({"namespace": "istio-system", "name": "istio"});
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"mesh": mesh_config.to_string()}})
 }
 
 fn remove(manifest: &mut Value, field: &str, key: &str) {
@@ -137,9 +141,13 @@ fn east() -> impl Strategy<Value = East> {
     })
 }
 
+/// A mesh of this one cluster, whose `serviceSettings` follow its own decisions.
 fn sidecars() -> impl Strategy<Value = East> {
     east().prop_map(|it| {
-        it.with_settings(&json!({"profile": "Istio", "manageServiceSettings": true}))
+        let clusters = json!([{"name": "east"}]);
+        it.with_settings(
+            &json!({"profile": "Istio", "manageServiceSettings": true, "clusters": clusters}),
+        )
     })
 }
 
@@ -219,6 +227,23 @@ proptest! {
     fn read_as_a_plain_mesh_config_the_service_settings_give_the_same_exports(east in sidecars()) {
         let applied = east.clone().and([east.mesh_config()]).sorted();
         prop_assert_eq!(applied.as_the_mesh_sees_it(Profile::Istio).exported(), east.exported());
+    }
+
+    #[test]
+    fn another_clusters_service_settings_keep_out_exactly_what_is_not_exported(east in sidecars(), west in sidecars()) {
+        let both = json!({"clusters": [{"name": "east"}, {"name": "west"}]});
+        let [east, west] = [east, west].map(|it| it.with_settings(&both));
+        prop_assume!(!east.only(|kind| kind == "Service").0.is_empty());
+        let source = |name, it: &East| Source::new(name, &json!(it.0).to_string()).in_cluster(name);
+        let sources = [source("east", &east), source("west", &west)];
+        let config = config_map(&Fleet::read(&sources, Options::default()).unwrap(), "west", &sources);
+        let through_west = east.clone().and([config]).sorted().as_the_mesh_sees_it(Profile::Istio);
+        // These two reasons are those that come from the hosts.
+        let seen = through_west.decide().1.into_iter();
+        let decided = east.exported();
+        for copy in seen.filter(|it| [ExportReason::Auto, ExportReason::Never].contains(&it.reason)) {
+            prop_assert_eq!(copy.exported, decided.contains(&format!("{}/{}", copy.namespace, copy.name)), "{:?}", copy);
+        }
     }
 
     #[test]

@@ -39,6 +39,22 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
   resources: [configmaps]
   resourceNames: {{ toJson .Values.meshConfigNames }}
   verbs: [list, watch]
+# Istio's revision tag `default` is one of these.
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [mutatingwebhookconfigurations]
+  verbs: [list, watch]
+{{- end }}
+
+{{/* Not empty unless it is turned off. `--reuse-values` from an older chart leaves it unset. */}}
+{{- define "exportgate.followsRevisions" -}}
+{{- if ne (toString .Values.followRevisions) "false" }}true{{ end -}}
+{{- end }}
+
+{{/* The one namespace in which every ConfigMap may be read. Empty for all namespaces. */}}
+{{- define "exportgate.istioNamespace" -}}
+{{- if .Values.istioNamespace }}{{ .Values.istioNamespace }}
+{{- else if lookup "v1" "Namespace" "" "istio-system" }}istio-system
+{{- end -}}
 {{- end }}
 
 {{/* Labels that keep a pod out of the mesh that it polices. */}}

@@ -84,8 +84,10 @@ kind: ValidatingWebhookConfiguration
 metadata:
   name: {{ include "exportgate.name" . }}
   labels: {{- $labels | nindent 4 }}
-  {{- if eq $webhook.tls.source "cert-manager" }}
   annotations:
+    # Otherwise AKS rewrites the `namespaceSelector`, and the next upgrade conflicts with it.
+    admissions.enforcer/disabled: "true"
+  {{- if eq $webhook.tls.source "cert-manager" }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}
   {{- end }}
 webhooks:

@@ -69,7 +69,11 @@ struct Report<'a> {
 impl Check {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
         console.shows_caveats = false;
-        let mut findings = self.input.fleet_with(NetworkNeed::Policies, console)?.check();
+        let fleet = self.input.fleet_with(NetworkNeed::Policies, console)?;
+        if !self.ignore.contains(&Code::NotApplied) {
+            fleet.assumptions().iter().for_each(|assumption| console.caution(assumption));
+        }
+        let mut findings = fleet.check();
         findings.retain(|finding| !self.ignore.contains(&finding.code));
         match self.output {
             Format::Text => console.text(|out| write(out, &findings, &console.diagnostics)),

@@ -47,6 +47,8 @@ pub(super) struct Worker {
     stirred: Option<BTreeSet<Arc<str>>>,
     /// What the log has been told of the cluster's state.
     warnings: BTreeSet<String>,
+    /// That of the rules, when a change was last noticed.
+    rules_version: u64,
     is_paused: bool,
 }
 
@@ -62,6 +64,7 @@ impl Worker {
             earliest_survey: Instant::now(),
             stirred: None,
             warnings: BTreeSet::new(),
+            rules_version: 0,
             is_paused: false,
         }
     }
@@ -87,6 +90,11 @@ impl Worker {
 
     fn notice(&mut self, key: &ObjectKey) {
         let (namespace, soon) = (key.namespace().unwrap_or_default(), Instant::now() + SETTLE);
+        // A Service can be a rule too: one says which revision of Istio is the default.
+        let rules_version = self.controller.live.state().cluster.rules_version();
+        if std::mem::replace(&mut self.rules_version, rules_version) != rules_version {
+            self.stir_all();
+        }
         match key.kind().as_str() {
             "Service" | "ServiceExport" => {
                 self.queue.add_at(soon, Task::Service(namespace.into(), key.name().into()));
@@ -204,7 +212,8 @@ impl Worker {
     fn warn_of(&mut self, survey: &Survey) {
         let held = survey.held.iter().map(|part| format!("changing nothing in {part}"));
         let findings = survey.findings.iter().map(|finding| finding.message.clone());
-        let earlier = std::mem::replace(&mut self.warnings, held.chain(findings).collect());
+        let all = held.chain(findings).chain(survey.notes.iter().cloned());
+        let earlier = std::mem::replace(&mut self.warnings, all.collect());
         self.warnings.difference(&earlier).for_each(|warning| warn!("{warning}"));
     }
 

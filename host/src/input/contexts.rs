@@ -104,17 +104,13 @@ impl Contexts {
         for source in meshes.chain(manifests.sources()) {
             settings.read(source);
         }
-        let mut sources = Vec::new();
+        let (mut sources, mut warnings) = (Vec::new(), Vec::new());
         for (context, snapshot) in &mut self.snapshots {
             let cluster = snapshot.cluster.clone();
             if let Err(error) = settings.check_declared(&cluster) {
                 let declared = error.help.as_deref().unwrap_or_default();
-                let warning =
-                    format!("{error}; {declared}, so write `--context CLUSTER={context}`");
-                if !self.warnings.contains(&warning) {
-                    console.caution(&warning);
-                    self.warnings.push(warning);
-                }
+                warnings
+                    .push(format!("{error}; {declared}, so write `--context CLUSTER={context}`"));
             }
             sources.push(Source::new(&format!("context {context}"), "").live_in(&cluster));
             sources.extend_from_slice(&snapshot.sources);
@@ -123,6 +119,14 @@ impl Contexts {
             let configs =
                 runtime.block_on(snapshot.mesh_configs(settings.mesh_config_place(&cluster)));
             sources.extend_from_slice(configs.with_context(|| unreadable(context))?);
+            warnings
+                .extend(snapshot.denied.iter().map(|it| format!("the context `{context}` {it}")));
+        }
+        for warning in warnings {
+            if !self.warnings.contains(&warning) {
+                console.caution(&warning);
+                self.warnings.push(warning);
+            }
         }
         console.remember(&sources);
         manifests.files.sources.splice(..0, sources);

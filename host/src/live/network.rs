@@ -1,4 +1,4 @@
-//! What network policy needs of a live cluster, which only some commands list.
+//! What only some commands list of a live cluster: its endpoints, network policies and Pods.
 
 use kube::api::DynamicObject;
 use serde_json::Value;
@@ -9,7 +9,11 @@ const ADMIN_GROUP: &str = "policy.networking.k8s.io";
 
 pub(super) const PODS: Resource = Resource::core("Pod", "pods");
 
-const ALL: [Resource; 5] = [
+pub(super) const ENDPOINT_SLICES: Resource =
+    Resource::theirs("discovery.k8s.io", "EndpointSlice", "endpointslices");
+
+const ALL: [Resource; 6] = [
+    ENDPOINT_SLICES,
     Resource::theirs("networking.k8s.io", "NetworkPolicy", "networkpolicies"),
     Resource::theirs(ADMIN_GROUP, "AdminNetworkPolicy", "adminnetworkpolicies"),
     Resource::theirs(ADMIN_GROUP, "BaselineAdminNetworkPolicy", "baselineadminnetworkpolicies"),
@@ -21,14 +25,19 @@ const ALL: [Resource; 5] = [
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum NetworkNeed {
     Nothing,
+    /// Which Services have EndpointSlices. Each of the following includes this.
+    Endpoints,
     Policies,
     PoliciesAndPods,
 }
 
 impl NetworkNeed {
     pub(super) fn resources(self) -> Vec<Resource> {
-        let least =
-            |resource| if resource == PODS { Self::PoliciesAndPods } else { Self::Policies };
+        let least = |resource| match resource {
+            ENDPOINT_SLICES => Self::Endpoints,
+            PODS => Self::PoliciesAndPods,
+            _ => Self::Policies,
+        };
         ALL.into_iter().filter(|resource| self >= least(*resource)).collect()
     }
 }

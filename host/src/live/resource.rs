@@ -5,6 +5,8 @@ use std::fmt;
 use kube::Client;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, TypeMeta};
 
+use super::network::ENDPOINT_SLICES;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Resource {
     pub group: &'static str,
@@ -18,8 +20,16 @@ pub(super) const OUR_GROUP: &str = "exportgate.io";
 pub(super) const MESHES: Resource = Resource::ours("ExportMesh", "exportmeshes");
 pub(super) const CONFIG_MAPS: Resource = Resource::core("ConfigMap", "configmaps");
 
-pub(super) const CLUSTER_WIDE: [Resource; 8] = [
+/// Only the one that is Istio's revision tag `default` is ever asked for.
+pub(super) const REVISION_TAGS: Resource = Resource::theirs(
+    "admissionregistration.k8s.io",
+    "MutatingWebhookConfiguration",
+    "mutatingwebhookconfigurations",
+);
+
+pub(super) const CLUSTER_WIDE: [Resource; 9] = [
     MESHES,
+    REVISION_TAGS,
     Resource::ours("ExportGuardrail", "exportguardrails"),
     Resource::ours("ServiceExportPolicy", "serviceexportpolicies"),
     Resource::core("Namespace", "namespaces"),
@@ -59,6 +69,20 @@ impl Resource {
         plural: &'static str,
     ) -> Self {
         Self { group, kind, plural, version: None }
+    }
+
+    /// The label selector that its lists and watches have, if any.
+    pub(super) fn labels(self) -> Option<String> {
+        (self == REVISION_TAGS).then(|| "istio.io/tag=default".to_owned())
+    }
+
+    /// What follows if it may not be listed. None for one that there is no doing without.
+    pub(super) fn without_it(self) -> Option<&'static str> {
+        match self {
+            REVISION_TAGS => Some("Istio's revision tag `default` is known only from its Service"),
+            ENDPOINT_SLICES => Some("every Service without a selector is taken to have endpoints"),
+            _ => None,
+        }
     }
 
     /// Like [`discover`](Self::discover), but our own CRDs may be missing too. A version of them

@@ -1,6 +1,6 @@
 //! One cluster, listed once, for the commands that answer a question and end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -8,9 +8,10 @@ use exportgate_core::Source;
 use futures::future::join_all;
 use kube::Client;
 use kube::api::{ApiResource, DynamicObject, ListParams};
-use serde_json::Value;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use super::network::{NetworkNeed, PODS, shed_pod};
+use super::network::{ENDPOINT_SLICES, NetworkNeed, PODS, shed_pod};
 use super::resource::{CLUSTER_WIDE, CONFIG_MAPS, FURTHER, ISTIO_OPERATORS, MESHES, Resource};
 use super::state::Place;
 
@@ -28,6 +29,8 @@ pub(crate) struct Snapshot {
     pub sources: Vec<Source>,
     /// The resources whose CRDs the cluster lacks.
     pub missing: Vec<String>,
+    /// What could be done without, and may not be listed: each with what follows from that.
+    pub denied: BTreeSet<String>,
     mesh_configs: BTreeMap<Place, Vec<Source>>,
     network: BTreeMap<NetworkNeed, Vec<Source>>,
 }
@@ -40,8 +43,9 @@ enum Listing {
 
 impl Snapshot {
     pub(crate) async fn take(cluster: String, client: Client) -> Result<Self> {
-        let (sources, missing, mesh_configs, network) = Default::default();
-        let mut snapshot = Self { cluster, client, sources, missing, mesh_configs, network };
+        let (sources, missing, denied, mesh_configs, network) = Default::default();
+        let mut snapshot =
+            Self { cluster, client, sources, missing, denied, mesh_configs, network };
         snapshot.sources = snapshot.list_all(&[&CLUSTER_WIDE[..], &FURTHER].concat(), None).await?;
         Ok(snapshot)
     }
@@ -83,7 +87,13 @@ impl Snapshot {
         let (mut sources, mut forbidden) = (Vec::new(), Vec::new());
         for (resource, listing) in resources.iter().zip(listings) {
             match listing.with_context(|| format!("cannot list `{resource}`"))? {
+                Listing::Objects(objects) if *resource == ENDPOINT_SLICES => {
+                    sources.push(self.as_one_list(&objects)?);
+                }
                 Listing::Objects(objects) => sources.extend(objects),
+                Listing::Forbidden if let Some(consequence) = resource.without_it() => {
+                    self.denied.insert(format!("may not list `{resource}`, so {consequence}"));
+                }
                 Listing::NotInstalled => self.missing.push(resource.to_string()),
                 Listing::Forbidden => forbidden.push(format!("`{resource}`")),
             }
@@ -104,6 +114,7 @@ impl Snapshot {
             return Ok(Listing::NotInstalled);
         };
         let mut params = ListParams::default().limit(PAGE_SIZE);
+        params.label_selector = resource.labels();
         let name = place.and_then(|(_, name)| name.as_ref());
         params.field_selector = name.map(|name| format!("metadata.name={name}"));
         let api =
@@ -131,6 +142,15 @@ impl Snapshot {
         }
     }
 
+    /// Only a whole list shows the core that a Service has no EndpointSlice.
+    fn as_one_list(&self, slices: &[Source]) -> Result<Source> {
+        let items = slices.iter().map(|slice| serde_json::from_str::<&RawValue>(&slice.text));
+        let items = items.collect::<Result<Vec<_>, _>>()?;
+        let list = json!({"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSliceList", "items": items});
+        let name = format!("{}:{ENDPOINT_SLICES}", self.cluster);
+        Ok(Source::new(&name, &list.to_string()).live_in(&self.cluster))
+    }
+
     fn source(
         &self,
         resource: Resource,
@@ -142,8 +162,10 @@ impl Snapshot {
         }
         super::resource::unlist(&mut object, served);
         shed_bulk(&mut object);
-        if resource == PODS {
-            shed_pod(&mut object);
+        match resource {
+            PODS => shed_pod(&mut object),
+            ENDPOINT_SLICES => object.data = json!({}),
+            _ => {}
         }
         let path = object.metadata.namespace.iter().chain(&object.metadata.name);
         let name =

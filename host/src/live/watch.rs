@@ -78,10 +78,7 @@ impl Watch {
             match self.resource.discover(&self.live.0.client).await {
                 Ok(Some(served)) => self.follow(&served).await,
                 Ok(None) => {
-                    if !matches!(self.live.state().listed.get(&self.resource), Some(None)) {
-                        self.begin_list();
-                        self.end_list(None);
-                    }
+                    self.count_as_missing();
                     tokio::time::sleep(LONGEST_PAUSE).await;
                 }
                 Err(error) => self.fail(&error.to_string()).await,
@@ -96,7 +93,9 @@ impl Watch {
         let api =
             super::api(client, served, self.place.as_ref().map(|(namespace, _)| &**namespace));
         let field_selector = self.name.as_ref().map(|name| format!("metadata.name={name}"));
-        let config = watcher::Config { field_selector, ..watcher::Config::default() };
+        let label_selector = self.resource.labels();
+        let config =
+            watcher::Config { field_selector, label_selector, ..watcher::Config::default() };
         let mut events = pin!(watcher::watcher(api, config));
         while let Some(event) = events.next().await {
             match event {
@@ -152,6 +151,16 @@ impl Watch {
         }
     }
 
+    /// Takes the cluster to have no such objects. Returns whether that is news.
+    fn count_as_missing(&mut self) -> bool {
+        let is_news = !matches!(self.live.state().listed.get(&self.resource), Some(None));
+        if is_news {
+            self.begin_list();
+            self.end_list(None);
+        }
+        is_news
+    }
+
     /// What is known stays in force until the list is complete.
     fn begin_list(&mut self) {
         self.unseen = self.live.state().keys_of(self.resource).cloned().collect();
@@ -182,11 +191,17 @@ impl Watch {
                 debug!(resource = %self.resource, "the watch has expired");
                 tokio::time::sleep(SHORTEST_PAUSE).await;
             }
+            (403, _) if let Some(consequence) = self.resource.without_it() => {
+                if self.count_as_missing() {
+                    warn!(resource = %self.resource, "may not be watched, so {consequence}");
+                }
+                tokio::time::sleep(LONGEST_PAUSE).await;
+            }
             (403, Some((namespace, _))) if self.name.is_none() => {
-                info!(
+                warn!(
                     namespace,
-                    "may not list ConfigMaps, so only `{USUAL_MESH_CONFIG}` can be the MeshConfig; \
-                     name any other in the ExportMesh's `meshConfig`"
+                    "may not list ConfigMaps, so only `{USUAL_MESH_CONFIG}` can be the MeshConfig, and \
+                     no revision of Istio is followed"
                 );
                 self.name = Some(USUAL_MESH_CONFIG.to_owned());
             }

@@ -14,7 +14,7 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use clap::ValueEnum;
-use exportgate_core::{Code, Finding, Source, printable};
+use exportgate_core::{Code, Finding, Source, Warnings, printable};
 use serde::Serialize;
 
 pub(crate) use diagnostic::Diagnostics;
@@ -111,6 +111,15 @@ impl Console {
     /// Tells on standard error of findings that do not keep a command from answering.
     pub(crate) fn warn(&self, findings: &[Finding]) {
         self.aside(|out| self.diagnostics.write_findings(out, findings));
+    }
+
+    /// Tells on standard error what the user of the output must know of it.
+    pub(crate) fn advise(&self, warnings: &[Warnings]) {
+        let mut told = BTreeSet::new();
+        for Warnings { findings, notes, .. } in warnings {
+            self.warn(findings);
+            notes.iter().filter(|note| told.insert(*note)).for_each(|note| self.caution(note));
+        }
     }
 
     /// The same for a doubt that has no place in the input.

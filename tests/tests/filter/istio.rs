@@ -74,9 +74,8 @@ fn on_an_http_port_the_network_plugin_leaves_the_answer_and_the_address_to_the_h
     assert_eq!(rig.envoy.counter("exportgate.allowed").unwrap(), 1);
     assert_eq!(rig.envoy.counter("exportgate.refused.NoConsumerMatch").unwrap(), 1);
 
-    // This port does not declare HTTP, so the network plugin cannot count on the other one.
-    let mut undeclared = from(elsewhere, 9000).connect(rig.address).unwrap();
-    assert_eq!(undeclared.say("GET / HTTP/1.1\r\nHost: any\r\n\r").unwrap(), None);
+    // This port declares no protocol, and Istio has found HTTP on it.
+    assert_eq!(rig.get(&from(elsewhere, 9000), "any", &[]), "NoConsumerMatch");
     assert_eq!(rig.envoy.counter("exportgate.refused.NoConsumerMatch").unwrap(), 2);
 }
 

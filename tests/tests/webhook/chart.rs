@@ -53,6 +53,31 @@ fn a_mistyped_value_is_refused_and_not_taken_for_the_default() -> Result<()> {
 }
 
 #[test]
+fn the_permission_to_follow_revisions_can_be_narrowed_or_refused() -> Result<()> {
+    let role = |values| -> Result<Option<String>> {
+        let rendered = template(values)?;
+        let mut documents =
+            rendered.split("---").filter(|it| it.contains("resources: [configmaps]\n  verbs"));
+        Ok(documents.next().map(|it| {
+            it.lines()
+                .filter(|line| line.contains("kind:") || line.contains("namespace:"))
+                .collect()
+        }))
+    };
+    assert_eq!(role("cluster=east")?.unwrap(), "kind: ClusterRole");
+    assert_eq!(role("istioNamespace=mesh")?.unwrap(), r#"kind: Role  namespace: "mesh""#);
+    assert_eq!(role("followRevisions=false")?, None);
+    Ok(())
+}
+
+#[test]
+fn aks_is_told_to_leave_the_namespace_selector_alone() -> Result<()> {
+    let stored = SHARED.1.admin().get(&["validatingwebhookconfiguration", RELEASE])?;
+    assert_eq!(stored["metadata"]["annotations"]["admissions.enforcer/disabled"], "true");
+    Ok(())
+}
+
+#[test]
 fn an_upgrade_keeps_the_generated_certificate() -> Result<()> {
     let admin = SHARED.1.admin();
     let secret = admin.get(&["secret/exportgate-webhook-tls", "--namespace", RELEASE])?;
@@ -72,9 +97,7 @@ fn an_upgrade_keeps_the_generated_certificate() -> Result<()> {
 #[test]
 fn the_webhook_can_only_read_and_only_what_it_watches() -> Result<()> {
     let account = SHARED.1.service_account(RELEASE, "exportgate-webhook")?;
-    for denied in
-        ["list secrets", "list configmaps", "watch configmaps/other", "list pods", "patch services"]
-    {
+    for denied in ["list secrets", "get configmaps/other", "list pods", "patch services"] {
         let question =
             ["auth", "can-i", "--namespace=istio-system"].into_iter().chain(denied.split(' '));
         assert_eq!(account.kubectl(&question.collect::<Vec<_>>())?.stdout, "no\n", "{denied}");

@@ -17,7 +17,9 @@ const ROLE: &str = "clusterrole/exportgate-webhook";
 fn from_an_empty_cluster_to_enforcement_and_through_outages() -> Result<()> {
     let mut cluster = ApiServer::start()?;
     audit(&cluster).context("in audit mode")?;
-    let values = [&PATIENT[..], &["webhook.mode=enforce", "logLevel=debug"]].concat();
+    let values =
+        [&PATIENT[..], &["webhook.mode=enforce", "logLevel=debug", "followRevisions=false"]]
+            .concat();
     let mut webhook = Webhook::install(&cluster, &values)?.ready()?;
     let admin = &cluster.admin().clone();
     until_refused(admin, &service("pci", "new", &export_to("*")), "guardrail `pci`")?;
@@ -37,7 +39,7 @@ fn it_starts_without_a_mesh_config_that_it_may_not_read_so_that_this_can_be_mend
     cluster.install_crds()?;
     let (admin, mesh) = (cluster.admin(), |spec| manifest("ExportMesh default", "", spec));
     admin.apply(&mesh("meshConfig: default/beyond-its-rights"))?.ok()?;
-    let values = [&PATIENT[..], &["webhook.mode=enforce"]].concat();
+    let values = [&PATIENT[..], &["webhook.mode=enforce", "followRevisions=false"]].concat();
     let _webhook = Webhook::install(&cluster, &values)?.ready()?;
     let widened = service("default", "api", &export_to("shop"));
     until_refused(admin, &widened, "cannot read the MeshConfig")?;

@@ -9,10 +9,20 @@ use crate::output::{Format, yaml};
 
 pub(super) fn render(job: &Job<'_>, flags: &filter::Flags) -> Result<()> {
     let plugins = if job.plan { Vec::new() } else { flags.wasm_plugins(job)? };
+    let mut warnings = Vec::new();
+    if !job.plan {
+        warnings.push(job.fleet.wasm_plugin_warnings(job.cluster)?);
+    }
     if flags.role.is_some() {
+        job.console.advise(&warnings);
         return job.print(&plugins);
     }
-    match job.fleet.service_settings(job.cluster, job.sources)? {
+    let settings = job.fleet.service_settings(job.cluster, job.sources)?;
+    if let ServiceSettings::Managed { warnings: more, .. } = &settings {
+        warnings.push(more.clone());
+    }
+    job.console.advise(&warnings);
+    match settings {
         ServiceSettings::Managed { settings, .. } if job.plan => {
             let field = json!({"serviceSettings": settings});
             match job.output {
@@ -27,8 +37,8 @@ pub(super) fn render(job: &Job<'_>, flags: &filter::Flags) -> Result<()> {
         ServiceSettings::Unmanaged { replacements, .. } => refuse(job, &replacements),
         _ => bail!(
             "only the profile `Istio` exports by `serviceSettings`; \
-             for this cluster, use `--target kubernetes`, or set `filter` in the ExportMesh to get \
-             WasmPlugins"
+             for this cluster, use `--target kubernetes`; WasmPlugins need `filter` in the \
+             ExportMesh, and a Service that selects pods"
         ),
     }
 }

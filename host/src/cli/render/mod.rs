@@ -60,7 +60,7 @@ pub(super) struct Render {
 enum Target {
     /// The input, with managed ServiceExports, labels and annotations brought up to date
     Kubernetes,
-    /// The MeshConfig, with `serviceSettings` that keep unexported Services in their cluster, and the
+    /// The MeshConfig, with `serviceSettings` that keep other clusters' unexported Services out, and the
     /// WasmPlugins that run the filter
     Istio,
     /// The filter's configuration, as JSON
@@ -89,8 +89,11 @@ struct Job<'a> {
 impl Render {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
         self.check_flags()?;
-        let need =
-            self.filter.pod.as_ref().map_or(NetworkNeed::Nothing, |_| NetworkNeed::PoliciesAndPods);
+        let need = match (&self.filter.pod, self.target) {
+            (Some(_), _) => NetworkNeed::PoliciesAndPods,
+            (None, Target::Istio) => NetworkNeed::Endpoints,
+            (None, _) => NetworkNeed::Nothing,
+        };
         let manifests = self.input.read_with(need, console)?;
         let sources = &manifests.sources().to_vec();
         let fleet = &manifests.into_fleet(console)?;
@@ -104,6 +107,9 @@ impl Render {
             Target::Gateway => gateway::render(&job),
             Target::Registry => registry::render(&job),
         }?;
+        if let (Target::Filter | Target::Envoy, Some(role)) = (self.target, self.filter.role) {
+            console.advise(&[fleet.filter_warnings(job.cluster, role)?]);
+        }
         Ok(Answer::Yes)
     }
 

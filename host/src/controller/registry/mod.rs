@@ -211,7 +211,7 @@ impl Keeper {
 }
 
 async fn resolve(hosts: BTreeSet<String>) -> Addresses {
-    let lookups = hosts.into_iter().map(async |host| {
+    let lookups = hosts.into_iter().map(|host| async move {
         let found = timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((host.clone(), 0))).await;
         match found.unwrap_or_else(|elapsed| Err(elapsed.into())) {
             Ok(found) => Some((host, found.map(|address| address.ip()).collect())),

@@ -1,0 +1,204 @@
+//! Warnings on what other clusters' proxies get of a Service, which their own MeshConfigs decide.
+
+use std::collections::BTreeMap;
+
+use super::ObjectChecks;
+use crate::cluster::Cluster;
+use crate::finding::{Code, Finding};
+use crate::istio::{ClusterLocal, ControlPlane};
+use crate::kinds::{Guardrail, Profile};
+use crate::name::Name;
+use crate::object::{Head, Kind};
+use crate::resolve::{ExportReason, Resolution, Setter};
+use crate::rule::{Match, Mode};
+use crate::rules::Rules;
+use crate::text::{listed, quoted};
+
+/// The other clusters of the mesh, as far as their MeshConfigs are known.
+#[derive(Debug)]
+pub(crate) struct Importers<'a> {
+    own: &'a Rules,
+    /// Those of the input that have a MeshConfig.
+    known: Vec<&'a Cluster>,
+    /// Those that are judged by the exporting cluster's MeshConfig, for want of their own.
+    unknown: Vec<&'a Name>,
+}
+
+impl<'a> Importers<'a> {
+    /// For a cluster that is all there is to see, as in the webhook and the controller.
+    pub(crate) fn unseen(own: &'a Rules) -> Self {
+        static NONE: BTreeMap<Name, Cluster> = BTreeMap::new();
+        Self::of(own, &NONE)
+    }
+
+    pub(crate) fn of(own: &'a Rules, input: &'a BTreeMap<Name, Cluster>) -> Self {
+        let others = input.values().filter(|other| other.name != own.cluster);
+        let known: Vec<_> = others.filter(|other| other.rules().mesh_config.is_some()).collect();
+        let declared = own.spec().clusters.iter().map(|declared| &declared.name.0);
+        let mut unknown: Vec<_> = declared.chain(input.keys()).collect();
+        unknown.retain(|name| **name != own.cluster && known.iter().all(|it| it.name != **name));
+        unknown.sort();
+        unknown.dedup();
+        Self { own, known, unknown }
+    }
+
+    /// Whether the exporting cluster's MeshConfig stands in for any other.
+    fn goes_by_own(&self) -> bool {
+        self.known.is_empty() || !self.unknown.is_empty()
+    }
+
+    /// The clusters whose MeshConfig is taken to equal the exporter's, in words. Where the input has
+    /// no MeshConfig at all, Istio's defaults count as known, and a control plane has only one.
+    fn assumed(&self) -> Option<String> {
+        let plane = ControlPlane::of(&self.own.cluster, self.own.spec());
+        let unknown = self.unknown.iter().filter(|name| plane.clusters().all(|it| it != **name));
+        match (self.known.as_slice(), self.unknown.as_slice()) {
+            ([], _) if self.own.mesh_config.is_none() => None,
+            ([], []) => Some("other clusters".to_owned()),
+            _ => Some(listed(unknown)).filter(|names| !names.is_empty()),
+        }
+    }
+
+    /// Says so if `not-applied` rests on an assumption, also where that leads to no finding.
+    pub(crate) fn assumption(&self) -> Option<String> {
+        let own = self.own;
+        let limits_export = |rule: &Guardrail| rule.enforces && rule.export_limit() < Mode::Auto;
+        let matters = own.profile == Profile::Istio
+            && !self.unknown.is_empty()
+            && own.guardrails.iter().any(|rule| limits_export(rule));
+        let (others, own) = (self.assumed().filter(|_| matters)?, quoted(&own.cluster));
+        Some(format!(
+            "the input has no MeshConfig for {others}, so the exports of {own} are judged as if \
+             its own held there too"
+        ))
+    }
+
+    /// Those in which a Service's host is not cluster-local, in words, if there are any.
+    fn receiving(&self, service: &Head) -> Option<String> {
+        let shares =
+            |it: &Rules| it.written_hosts.get(service.namespace(), service.name()).is_none();
+        let known = self.known.iter().filter(|it| shares(it.rules())).map(|it| &it.name);
+        let by_own = self.goes_by_own() && shares(self.own);
+        let names = listed(known.chain(self.unknown.iter().copied().filter(|_| by_own)));
+        let whom = match names.is_empty() {
+            true if by_own => "other clusters".to_owned(),
+            true => return None,
+            false => names,
+        };
+        Some(match self.assumed().filter(|_| by_own) {
+            Some(others) => {
+                let own = quoted(&self.own.cluster);
+                format!("{whom}, assuming that the MeshConfig of {others} equals that of {own}")
+            }
+            None => whom,
+        })
+    }
+}
+
+impl<'a> ObjectChecks<'_, 'a> {
+    /// Istio with sidecars sends a proxy every endpoint, unless its own MeshConfig keeps the host
+    /// local. So a Service that is not exported leaks through any other cluster's MeshConfig.
+    pub(super) fn still_exported(&self, resolution: &Resolution<'a>) -> Vec<Finding> {
+        let (rules, head) = (self.resolver.rules, &resolution.service.head);
+        let is_kept = matches!(
+            resolution.reason,
+            ExportReason::Never | ExportReason::NotRequested | ExportReason::Derived
+        );
+        let can_leak = is_kept
+            && rules.profile == Profile::Istio
+            && self.resolver.index.can_have_endpoints(resolution.service);
+        let Some(whom) = can_leak.then(|| self.importers.receiving(head)).flatten() else {
+            return Vec::new();
+        };
+        let message = format!("Istio still shares the endpoints of {} with {whom}", head.id);
+        let finding = Finding::on(head, Code::NotApplied, message).with_help(
+            "`clusterLocal` acts on the caller's side: in each other cluster, apply what \
+             `exportgate render --target istio` prints for it; the controller writes no MeshConfig",
+        );
+        let needed = if resolution.request.is_some() { Mode::Manual } else { Mode::Auto };
+        let by_guardrails = resolution.enforcing().filter_map(|guardrail| {
+            let limit = guardrail.limits.export.as_ref().filter(|limit| limit.value < needed)?;
+            let finding = finding.clone().forbidden_by(guardrail);
+            Some(finding.with_related(guardrail.head.place_of(limit.span), "the limit"))
+        });
+        let mut findings: Vec<_> = by_guardrails.collect();
+        let inherited = resolution.export.winner();
+        // Without a rule of ours behind it, the decision only repeats this cluster's MeshConfig.
+        let is_cluster_local = inherited.value == Mode::Never
+            && matches!(inherited.setter, Setter::Field(_, "serviceSettings") | Setter::Default(_));
+        if findings.is_empty() && is_cluster_local {
+            let entry = "this only keeps other clusters' endpoints out";
+            findings.push(
+                inherited.place().into_iter().fold(finding, |f, at| f.with_related(at, entry)),
+            );
+        }
+        findings
+    }
+
+    /// An istiod that has no copy of an exported Service in its own cluster gives it its own
+    /// default `exportTo`, unless the Service has an annotation.
+    pub(super) fn visible_elsewhere(
+        &self,
+        resolution: &Resolution<'a>,
+        guardrail: &'a Guardrail,
+    ) -> Option<Finding> {
+        let (service, head) = (resolution.service, &resolution.service.head);
+        let limit = guardrail.limits.export_to.as_ref()?;
+        let shows_more = |other: &&&'a Cluster| {
+            let default = other.rules().default_export_to(Kind::Service);
+            !other.space(head.namespace()).services.contains_key(head.name())
+                && !self.directory.beyond(default, &limit.value, head.namespace()).is_empty()
+        };
+        let takes_default = resolution.reason.is_exported() && service.annotation().is_none();
+        let other = self.importers.known.iter().filter(|_| takes_default).find(shows_more)?;
+        let message = format!(
+            "{} has no `exportTo`, so the istiod of {} shows it to `{}`",
+            head.id,
+            quoted(&other.name),
+            other.rules().default_export_to(Kind::Service)
+        );
+        Some(
+            Finding::on(head, Code::NotApplied, message)
+                .forbidden_by(guardrail)
+                .with_related(guardrail.head.place_of(limit.span), "the limit")
+                .with_help("annotate the Service, or give both the same `defaultServiceExportTo`"),
+        )
+    }
+
+    /// The MeshConfigs that keep an exported Service from the proxies that they configure.
+    pub(super) fn overridden(&self, resolution: &Resolution<'a>) -> Vec<Finding> {
+        let Importers { own, known, .. } = &self.importers;
+        let head = &resolution.service.head;
+        let others = known.iter().map(|other| (&**other.rules(), format!(" of `{}`", other.name)));
+        let all = others.chain(self.importers.goes_by_own().then(|| (*own, String::new())));
+        let findings = all.filter_map(|(rules, whose)| {
+            let config = rules.mesh_config.as_ref()?;
+            let is_input = !rules.spec().manage_service_settings;
+            let local = rules.written_hosts.get(head.namespace(), head.name()).filter(|_| is_input);
+            let release = "release the host in `serviceSettings`, or set `manageServiceSettings`";
+            let (deed, span, entry, help) = match local {
+                Some(ClusterLocal::Written(span)) => {
+                    ("keeps cluster-local", span, "this entry keeps it local", release)
+                }
+                Some(ClusterLocal::BuiltIn) => (
+                    "keeps cluster-local",
+                    config.head.span,
+                    "Istio keeps it local unless it is released here",
+                    release,
+                ),
+                None if config.discovers(self.resolver.namespace) == Match::No => (
+                    "does not discover",
+                    config.discovery_selectors.span,
+                    "none of these selects its namespace",
+                    "give the clusters the same `discoverySelectors`",
+                ),
+                None => return None,
+            };
+            let host = rules.written_hosts.host(head.namespace(), head.name());
+            let message = format!("policy exports `{host}`, which the MeshConfig{whose} {deed}");
+            let finding = Finding::on(head, Code::MeshConfigOverridden, message);
+            Some(finding.with_related(config.head.place_of(span), entry).with_help(help))
+        });
+        findings.collect()
+    }
+}

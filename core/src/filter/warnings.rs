@@ -1,0 +1,81 @@
+//! What the user of a rendered filter must know of it.
+
+use super::Role;
+use crate::cluster::Cluster;
+use crate::finding::Warnings;
+use crate::istio::ControlPlane;
+use crate::kinds::{Filter, Profile};
+use crate::peers::Peers;
+use crate::text::listed;
+use crate::{Error, Fleet, check};
+
+impl Fleet {
+    /// For what [`filter_config`](Self::filter_config) gives.
+    pub fn filter_warnings(&self, cluster: Option<&str>, role: Role) -> Result<Warnings, Error> {
+        let rules = self.one_cluster(cluster)?.rules();
+        let mut warnings = Warnings::default();
+        let tells_callers_apart = matches!(role, Role::Sidecar | Role::Gateway);
+        if tells_callers_apart && self.clusters.len() == 1 && rules.spec().clusters.is_empty() {
+            warnings.findings.extend(check::no_clusters(rules));
+            let note = "no ExportMesh declares the clusters, so the filter lets callers from other \
+                        clusters in as local ones";
+            warnings.notes.extend(warnings.findings.is_empty().then(|| note.to_owned()));
+        }
+        Ok(warnings)
+    }
+
+    /// For what [`wasm_plugins`](Self::wasm_plugins) gives.
+    pub fn wasm_plugin_warnings(&self, cluster: Option<&str>) -> Result<Warnings, Error> {
+        let cluster = self.one_cluster(cluster)?;
+        let rules = cluster.rules();
+        let Some(filter) = &rules.spec().filter else { return Ok(Warnings::default()) };
+        let mut warnings = self.filter_warnings(Some(&cluster.name), Role::Sidecar)?;
+        let peers = Peers::around(cluster, &self.clusters);
+        let plane = ControlPlane::of(&cluster.name, rules.spec());
+        for member in plane.clusters().map(|name| peers.get(name)) {
+            let unguarded = check::unguarded_gateways(member);
+            let has_gateway = unguarded.is_empty() && peers.all().count() > 1;
+            warnings.notes.extend(has_gateway.then(|| unseen_gateway_note(member)).flatten());
+            warnings.findings.extend(unguarded.into_iter().map(|it| it.in_cluster(&member.name)));
+        }
+        let ids = (!plane.remotes.is_empty()).then(|| {
+            format!(
+                "a proxy takes a remote's rules only if its `CLUSTER_ID` is that remote's name, so \
+                 check that Istio knows {} by the same",
+                listed(&plane.remotes)
+            )
+        });
+        let assumed = peers.assumption(|name| plane.clusters().any(|member| member == name));
+        let notes = [assumed, plane.remote_note(&cluster.name), ids, pull_secret_note(filter)];
+        warnings.notes.extend(notes.into_iter().flatten());
+        Ok(warnings)
+    }
+}
+
+fn unseen_gateway_note(cluster: &Cluster) -> Option<String> {
+    let rules = cluster.rules();
+    let is_seen = cluster.services().any(|service| check::is_guarded_gateway(rules, service));
+    (rules.profile != Profile::IstioAmbient && !is_seen).then(|| {
+        format!(
+            "the east-west gateway of `{}` gets the filter only if it is the {}, and no Service \
+             in the input shows that; `gateway.namespace` and `gateway.selector` choose others",
+            cluster.name,
+            rules.east_west_pods()
+        )
+    })
+}
+
+/// Istio looks for the Secret beside each plugin. Where the pull fails, it puts a filter in the
+/// module's place that allows every call under `FAIL_OPEN`, and otherwise none.
+pub(crate) fn pull_secret_note(filter: &Filter) -> Option<String> {
+    let secret = filter.image_pull_secret.as_ref()?;
+    let outcome = if filter.audit {
+        "audit nothing, and will refuse every call once `audit` is off"
+    } else {
+        "refuse every call"
+    };
+    Some(format!(
+        "each namespace with a WasmPlugin needs the Secret `{secret}`, which was not checked: \
+         proxies that cannot pull the module {outcome}"
+    ))
+}

@@ -1,0 +1,116 @@
+//! The objects that hold a MeshConfig: istiod's ConfigMap, and the IstioOperator that makes one.
+
+use std::sync::Arc;
+
+use super::MeshConfig;
+use super::mesh_config::Defaults;
+use super::revision::DEFAULT;
+use crate::name::Name;
+use crate::object::{Head, Kind};
+use crate::syntax::{self, Entry, Fault, Node, Span, Value};
+
+/// Where an IstioOperator can have a MeshConfig. A field of the second replaces that of the first.
+const IN_OPERATOR: [&[&str]; 2] = [&["spec", "values", "meshConfig"], &["spec", "meshConfig"]];
+/// Where it can name the Istio profile that it starts from.
+const PROFILE: [&[&str]; 3] = [
+    &["spec", "profile"],
+    &["spec", "values", "profile"],
+    &["spec", "values", "global", "profile"],
+];
+
+/// An object that may hold the MeshConfig. Any tenant can write one, so its faults count only if
+/// it is the one that is chosen.
+#[derive(Debug)]
+pub(crate) struct MeshConfigSource {
+    pub head: Head,
+    /// None for a ConfigMap of a name that no istiod looks for.
+    pub revision: Option<Name>,
+    /// As the API server writes it, so that the order of the text is the order in time.
+    pub created: Option<Box<str>>,
+    /// False for an IstioOperator that only names a profile.
+    pub is_written: bool,
+    pub config: Result<Arc<MeshConfig>, Vec<Fault>>,
+}
+
+impl MeshConfigSource {
+    /// False for the many ConfigMaps that hold something else, and for an IstioOperator that only
+    /// installs a gateway.
+    pub(crate) fn is_in(kind: Kind, node: &Node<'_>) -> bool {
+        match kind {
+            Kind::ConfigMap => node.entry(&["data", "mesh"]).is_some(),
+            _ => is_written(node) || operator_defaults(node) == Defaults::Ambient,
+        }
+    }
+
+    pub(crate) fn read(head: Head, node: &Node<'_>) -> Self {
+        let text = |path| node.get(path).and_then(Node::text).filter(|text| !text.is_empty());
+        let is_config_map = head.id.kind == Kind::ConfigMap;
+        let (revision, config) = if is_config_map {
+            let name = &**head.name();
+            let read = |mesh| MeshConfig::read(head.clone(), &mesh, Defaults::Sidecars);
+            (
+                (name == "istio").then_some(DEFAULT).or(name.strip_prefix("istio-")),
+                embedded(node).and_then(read),
+            )
+        } else {
+            let config = MeshConfig::read(head.clone(), &merged(node), operator_defaults(node));
+            (text(&["spec", "revision"]).or(Some(DEFAULT)), config)
+        };
+        Self {
+            revision: revision.map(Name::from),
+            created: text(&["metadata", "creationTimestamp"]).map(Box::from),
+            is_written: is_config_map || is_written(node),
+            config: config.map(Arc::new),
+            head,
+        }
+    }
+}
+
+fn is_written(operator: &Node<'_>) -> bool {
+    IN_OPERATOR.iter().any(|path| operator.get(path).is_some())
+}
+
+fn operator_defaults(operator: &Node<'_>) -> Defaults {
+    let mut profiles = PROFILE.iter().filter_map(|path| operator.get(path)?.text()).peekable();
+    if profiles.peek().is_none() {
+        Defaults::Unknown
+    } else if profiles.any(|name| matches!(name, "ambient" | "openshift-ambient")) {
+        Defaults::Ambient
+    } else {
+        Defaults::Sidecars
+    }
+}
+
+/// An IstioOperator's MeshConfig, from both places.
+fn merged<'a>(operator: &Node<'a>) -> Node<'a> {
+    let [below, above] = IN_OPERATOR.map(|path| operator.get(path));
+    match (below, above) {
+        (Some(below), Some(above @ Node { value: Value::Map(own), .. })) => {
+            let is_kept = |entry: &&Entry<'_>| above.entry(&[&entry.key]).is_none();
+            let entries = below.entries().iter().filter(is_kept).chain(own).cloned().collect();
+            Node { span: above.span, value: Value::Map(entries) }
+        }
+        _ => above.or(below).cloned().unwrap_or_default(),
+    }
+}
+
+/// Parses a ConfigMap's key `mesh`, keeping positions in the outer file where that is possible.
+fn embedded<'n>(config_map: &'n Node<'_>) -> Result<Node<'n>, Vec<Fault>> {
+    let key = config_map.span_of(&["data", "mesh"]);
+    let Some(outer) = config_map.get(&["data", "mesh"]) else { return Ok(Node::default()) };
+    let to_outer = |inner: Span| match outer.value {
+        Value::Block(_) => Span {
+            line: key.line.saturating_add(inner.line),
+            column: outer.span.column.saturating_add(inner.column).saturating_sub(1),
+            ..inner
+        },
+        _ => key,
+    };
+    let not_text = || vec![Fault::new("`data.mesh` is not text").help("write `mesh: |`").at(key)];
+    let mut mesh = syntax::parse_one(outer.text().ok_or_else(not_text)?).map_err(|mut fault| {
+        fault.span = fault.span.map(to_outer);
+        vec![fault]
+    })?;
+    mesh.relocate(&to_outer);
+    Ok(mesh)
+}

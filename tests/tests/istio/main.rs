@@ -1,0 +1,16 @@
+//! exportgate's answers and output, judged by a real istiod.
+
+#![cfg(feature = "e2e")]
+#![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers of tests may panic")]
+
+mod ambient;
+mod cluster_local;
+mod dice;
+mod export_to;
+mod listeners;
+mod manifests;
+mod plugins;
+mod revisions;
+mod sidecars;
+mod stage;
+mod waypoint;

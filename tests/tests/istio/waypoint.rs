@@ -1,0 +1,103 @@
+//! The filter in the listeners that istiod makes for a waypoint.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use anyhow::Result;
+use exportgate_tests::daemon::Port;
+use exportgate_tests::envoy::{Backend, Caller, Envoy, Pki, address, extension};
+use exportgate_tests::istio::Member::Primary;
+use exportgate_tests::istio::Proxy;
+use serde_json::json;
+
+use crate::ambient::{AMBIENT, served};
+use crate::listeners::{Running, upstream};
+use crate::manifests::{namespace, object, policy, service, text, with};
+use crate::plugins::{files, identity, mesh_with_filter, usual_mesh_config};
+use crate::stage::Stage;
+
+#[test]
+fn a_waypoint_judges_what_comes_through_its_tunnel() -> Result<()> {
+    let (mut stage, pki) = (Stage::start(&[Primary("east")], AMBIENT)?, files(&[])?);
+    let labels = json!({"istio.io/use-waypoint": "waypoint", "istio.io/global": "true"});
+    let mut cart = with(service("shop/cart"), "labels", &labels);
+    cart["spec"]["ports"] = json!([{"name": "http", "port": 80}, {"name": "tcp", "port": 3306}]);
+    let mut own = service("shop/waypoint");
+    own["spec"]["ports"] = json!([{"name": "mesh", "port": 15008, "appProtocol": "hbone"}]);
+    let listeners = json!([{"name": "mesh", "port": 15008, "protocol": "HBONE"}]);
+    let spec = json!({"gatewayClassName": "istio-waypoint", "listeners": listeners});
+    let objects = vec![
+        usual_mesh_config(),
+        namespace("shop", &json!({})),
+        mesh_with_filter(&pki, "IstioAmbient", &json!({}), &[json!({}), json!({})]),
+        policy("shop/default", &json!({"consumers": [{"namespaceSelector": {"names": ["web"]}}]})),
+        cart,
+        own,
+        object("gateway.networking.k8s.io/v1", "Gateway", "shop/waypoint", &spec),
+    ];
+    stage.set(&["shop"], |_| objects.clone())?;
+    stage.apply_plugins()?;
+
+    let labels = json!({
+        "app": "waypoint",
+        "gateway.networking.k8s.io/gateway-name": "waypoint",
+        "gateway.istio.io/managed": "istio.io-mesh-controller",
+    });
+    let proxy = Proxy::new("waypoint", "east", "shop/waypoint-0", "10.1.0.52", &labels);
+    // A call to a pod's own address takes other chains, which have no plugin.
+    let configuration = stage.await_chains(&proxy, "inbound-vip|3306", |chain| {
+        let plugin =
+            format!("waypoint-1-{} FAIL_CLOSED", if chain.is_http { "http" } else { "tcp" });
+        Vec::from_iter(chain.name.starts_with("inbound-vip|").then_some(plugin))
+    })?;
+    // The waypoint is not exported, and the east-west gateway serves it all the same.
+    assert_eq!(Vec::from_iter(served(&stage)?), ["cart.shop", "waypoint.shop"]);
+    let codes: Vec<_> = stage.check()?.iter().map(|it| it.code.to_string()).collect();
+    assert_eq!(codes, ["not-enforced", "waypoint-scope"]);
+
+    let backend = Backend::start("")?;
+    let waypoint = configuration.run("connect_terminate", &pki, &backend)?;
+    let of_istio = [
+        "istio.hashable_string",
+        "istio.metadata_exchange",
+        "istio.stats",
+        "waypoint_downstream_peer_metadata",
+        "waypoint_upstream_peer_metadata",
+    ];
+    assert_eq!(Vec::from_iter(&waypoint.left_out), of_istio);
+
+    let cart = stage.clusters[0].server.admin().get(&["service/cart", "--namespace=shop"])?;
+    let cart = text(&cart["spec"]["clusterIP"]);
+    for (caller, is_allowed) in [("web@east", true), ("pay@east", false), ("web@west", false)] {
+        let (_envoy, port) = tunnel(&pki, caller, &waypoint, &format!("{cart}:80"))?;
+        let status = Caller::default().connect(port.to_string())?.get("cart", &[])?.status;
+        assert_eq!(status, if is_allowed { 200 } else { 403 }, "{caller}");
+        let (_envoy, port) = tunnel(&pki, caller, &waypoint, &format!("{cart}:3306"))?;
+        let echo = Caller::default().connect(port.to_string())?.say(caller)?;
+        assert_eq!(echo.is_some(), is_allowed, "{caller}");
+        assert_eq!(backend.received().contains(caller), is_allowed, "{caller}");
+    }
+    assert_eq!(waypoint.envoy.counter("exportgate.refused.NoConsumerMatch")?, 2);
+    assert_eq!(waypoint.envoy.counter("exportgate.refused.NotExported")?, 2);
+    Ok(())
+}
+
+/// An Envoy that does what the caller's ztunnel would: it asks the waypoint for `destination`, in
+/// an HTTP/2 CONNECT under the caller's certificate.
+fn tunnel(pki: &Pki, caller: &str, waypoint: &Running, destination: &str) -> Result<(Envoy, Port)> {
+    let [chain, key] = pki.write(caller, &identity(caller))?;
+    let own = json!({"certificate_chain": {"filename": chain}, "private_key": {"filename": key}});
+    let version = json!({"tls_maximum_protocol_version": "TLSv1_3"});
+    let tls = json!({"common_tls_context": {"tls_certificates": [own], "tls_params": version, "alpn_protocols": ["h2"]}});
+    let mut to =
+        upstream("waypoint", SocketAddr::from((Ipv4Addr::LOCALHOST, waypoint.port.number)));
+    to["transport_socket"] = extension("transport_sockets.tls.v3.UpstreamTlsContext", tls);
+    to["http2_protocol_options"] = json!({});
+    let proxy = json!({"stat_prefix": "tunnel", "cluster": "waypoint", "tunneling_config": {"hostname": destination}});
+    let chain = json!({"filters": [extension("filters.network.tcp_proxy.v3.TcpProxy", proxy)]});
+    let port = Port::reserve()?;
+    let listener = json!({"address": address(port.number), "filter_chains": [chain]});
+    Ok((
+        Envoy::start(json!({"static_resources": {"listeners": [listener], "clusters": [to]}}))?,
+        port,
+    ))
+}
