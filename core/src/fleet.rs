@@ -110,7 +110,7 @@ impl Fleet {
     /// where an assumption is wrong.
     pub fn assumptions(&self) -> Vec<String> {
         let importers = self.clusters.values().map(|it| Importers::of(it.rules(), &self.clusters));
-        importers.filter_map(|importers| importers.assumption()).collect()
+        importers.flat_map(|it| [it.assumption(), it.stand_in()]).flatten().collect()
     }
 
     /// Fails, as every question but [`check`](Self::check) would, while an object is invalid.

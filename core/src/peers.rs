@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use crate::cluster::Cluster;
 use crate::name::Name;
+use crate::object::ObjectId;
 use crate::text::{listed, quoted};
 
 /// The clusters of the input and of the ExportMesh. A declared one that has no Services in the
@@ -40,10 +41,19 @@ impl<'a> Peers<'a> {
     /// Says which of the clusters that `is_used` takes were assumed, if any were.
     pub(crate) fn assumption(&self, is_used: impl Fn(&Name) -> bool) -> Option<String> {
         let assumed = self.clusters.iter().filter(|(_, it)| matches!(it, Cow::Owned(_)));
-        let names = listed(assumed.map(|(name, _)| name).filter(|name| is_used(name)));
-        (!names.is_empty()).then(|| {
-            let home = quoted(&self.home.name);
-            format!("the input has no Services for {names}, so this assumes those of {home} there")
+        let assumed: Vec<_> = assumed.filter(|(name, _)| is_used(name)).collect();
+        let is_lacking = |id: &&ObjectId| {
+            !id.installs_istio() && assumed.iter().any(|(_, cluster)| cluster.get(id).is_none())
+        };
+        let without = self.home.rule_ids().find(is_lacking);
+        let without = without.map(|id| format!(", but not its own rules, such as {id}"));
+        (!assumed.is_empty()).then(|| {
+            format!(
+                "the input has no Services for {}, so this assumes those of {} there{}",
+                listed(assumed.iter().map(|(name, _)| name)),
+                quoted(&self.home.name),
+                without.unwrap_or_default()
+            )
         })
     }
 }

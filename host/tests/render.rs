@@ -262,6 +262,16 @@ fn without_a_mesh_config_in_the_input_none_is_overwritten() {
 }
 
 #[test]
+fn an_operator_with_values_alone_is_kept() {
+    let operator = "{apiVersion: install.istio.io/v1alpha1, kind: IstioOperator, \
+                    metadata: {name: mine}, spec: {values: {meshConfig: {accessLogFile: x}}}}";
+    let documents = [&*mesh("{manageServiceSettings: true}"), CART, operator];
+    let printed = &json_of("--target istio", &documents)["items"][0];
+    assert_eq!(printed["spec"]["values"]["meshConfig"]["accessLogFile"], "x");
+    assert_eq!(printed["spec"]["meshConfig"], json!({"serviceSettings": []}));
+}
+
+#[test]
 fn written_service_settings_are_not_replaced_unasked() {
     let hosts = ["*.cache.svc.cluster.local"];
     let written = mesh_config(
@@ -293,7 +303,7 @@ fn what_istios_output_assumes_and_leaves_to_its_user_is_told_once() {
     assert_eq!(status, 0, "{errors}");
     for words in [
         "no Services for `west`, so this assumes those of `east` there",
-        "the east-west gateway of `east` gets the filter only if",
+        "in `east`, the east-west gateway's filter goes to the pods with",
         "`CLUSTER_ID`",
         "needs the Secret `pull`, which was not checked",
     ] {

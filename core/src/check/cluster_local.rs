@@ -49,12 +49,14 @@ impl<'a> Hosts<'a> {
     }
 
     /// What the proxies of `planes` lose or get, once their MeshConfigs are as rendered.
-    pub(crate) fn findings(&self, planes: &[ControlPlane<'_>]) -> Vec<Finding> {
+    /// A cluster that `is_alone` in the input stands in for the others.
+    pub(crate) fn findings(&self, planes: &[ControlPlane<'_>], is_alone: bool) -> Vec<Finding> {
         let lost = self.copies.values().flat_map(|copies| {
             let exported = copies.iter().filter(|copy| copy.is_exported);
             exported.filter_map(|copy| lost(*copy, copies, planes))
         });
-        let is_imported = |cluster: &str| planes.iter().any(|plane| plane.imports_from(cluster));
+        let is_imported =
+            |cluster: &str| is_alone || planes.iter().any(|plane| plane.imports_from(cluster));
         let headless = self.headless.iter().filter(|(cluster, _)| is_imported(cluster));
         lost.chain(headless.filter_map(|(cluster, services)| shared(cluster, services))).collect()
     }

@@ -8,9 +8,9 @@ use crate::finding::{Code, Finding};
 use crate::istio::{ClusterLocal, ControlPlane};
 use crate::kinds::{Guardrail, Profile};
 use crate::name::Name;
-use crate::object::{Head, Kind};
+use crate::object::Kind;
 use crate::resolve::{ExportReason, Resolution, Setter};
-use crate::rule::{Match, Mode};
+use crate::rule::{Match, Mode, Subject};
 use crate::rules::Rules;
 use crate::text::{listed, quoted};
 
@@ -73,12 +73,30 @@ impl<'a> Importers<'a> {
         ))
     }
 
-    /// Those in which a Service's host is not cluster-local, in words, if there are any.
-    fn receiving(&self, service: &Head) -> Option<String> {
-        let shares =
-            |it: &Rules| it.written_hosts.get(service.namespace(), service.name()).is_none();
+    /// Says so if a remote's own ConfigMap is taken for its primary's.
+    pub(crate) fn stand_in(&self) -> Option<String> {
+        let own = self.own;
+        let primary = own.spec().primary_of(&own.cluster)?;
+        (own.mesh_config.is_some() && self.unknown.contains(&primary)).then(|| {
+            format!(
+                "the input has no MeshConfig for `{primary}`, so that of its remote `{}` is taken \
+                 to be a copy of it",
+                own.cluster
+            )
+        })
+    }
+
+    /// Those whose istiod sends proxies a Service's endpoints, in words, if there are any. Each
+    /// istiod applies its own `discoverySelectors` to every cluster.
+    fn receiving(&self, resolution: &Resolution<'_>, namespace: Subject<'_>) -> Option<String> {
+        let service = &resolution.service.head;
+        let shares = |it: &Rules| {
+            it.written_hosts.get(service.namespace(), service.name()).is_none()
+                && it.mesh_config.iter().all(|config| config.discovers(namespace) != Match::No)
+        };
         let known = self.known.iter().filter(|it| shares(it.rules())).map(|it| &it.name);
-        let by_own = self.goes_by_own() && shares(self.own);
+        let is_discovered = resolution.reason != ExportReason::NotDiscovered;
+        let by_own = self.goes_by_own() && is_discovered && shares(self.own);
         let names = listed(known.chain(self.unknown.iter().copied().filter(|_| by_own)));
         let whom = match names.is_empty() {
             true if by_own => "other clusters".to_owned(),
@@ -100,16 +118,11 @@ impl<'a> ObjectChecks<'_, 'a> {
     /// local. So a Service that is not exported leaks through any other cluster's MeshConfig.
     pub(super) fn still_exported(&self, resolution: &Resolution<'a>) -> Vec<Finding> {
         let (rules, head) = (self.resolver.rules, &resolution.service.head);
-        let is_kept = matches!(
-            resolution.reason,
-            ExportReason::Never | ExportReason::NotRequested | ExportReason::Derived
-        );
-        let can_leak = is_kept
+        let can_leak = !resolution.reason.is_exported()
             && rules.profile == Profile::Istio
             && self.resolver.index.can_have_endpoints(resolution.service);
-        let Some(whom) = can_leak.then(|| self.importers.receiving(head)).flatten() else {
-            return Vec::new();
-        };
+        let receiving = || self.importers.receiving(resolution, self.resolver.namespace);
+        let Some(whom) = can_leak.then(receiving).flatten() else { return Vec::new() };
         let message = format!("Istio still shares the endpoints of {} with {whom}", head.id);
         let finding = Finding::on(head, Code::NotApplied, message).with_help(
             "`clusterLocal` acts on the caller's side: in each other cluster, apply what \
@@ -126,8 +139,20 @@ impl<'a> ObjectChecks<'_, 'a> {
         // Without a rule of ours behind it, the decision only repeats this cluster's MeshConfig.
         let is_cluster_local = inherited.value == Mode::Never
             && matches!(inherited.setter, Setter::Field(_, "serviceSettings") | Setter::Default(_));
-        if findings.is_empty() && is_cluster_local {
-            let entry = "this only keeps other clusters' endpoints out";
+        // A policy or a label counts once exportgate is in charge of MeshConfigs that it can see.
+        let is_overdue = rules.spec().manage_service_settings
+            && (rules.mesh_config.is_some() || !self.importers.known.is_empty());
+        if findings.is_empty() && resolution.reason == ExportReason::NotDiscovered {
+            let help = "each istiod applies its own `discoverySelectors` to every cluster, so give \
+                        the clusters the same ones";
+            findings.push(finding.with_help(help));
+        } else if findings.is_empty() && (is_cluster_local || is_overdue) {
+            let entry = match inherited.setter {
+                Setter::Field(_, "serviceSettings") => {
+                    "this only keeps other clusters' endpoints out"
+                }
+                _ => "set here",
+            };
             findings.push(
                 inherited.place().into_iter().fold(finding, |f, at| f.with_related(at, entry)),
             );

@@ -93,13 +93,16 @@ pub(crate) fn check(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding> {
     }
     all.extend(usage.findings(clusters));
     all.extend(copies.findings());
-    all.extend(hosts.findings(&planes));
+    all.extend(hosts.findings(&planes, clusters.len() == 1));
     all
 }
 
-/// The control planes that keep hosts cluster-local, if the input has more than one cluster.
+/// The control planes that keep hosts cluster-local, unless nothing shows that one has to.
 fn control_planes(clusters: &BTreeMap<Name, Cluster>) -> Vec<ControlPlane<'_>> {
-    let with_sidecars = |it: &&Cluster| clusters.len() > 1 && it.rules().profile == Profile::Istio;
+    let with_sidecars = |it: &&Cluster| {
+        it.rules().profile == Profile::Istio
+            && (clusters.len() > 1 || it.rules().spec().manage_service_settings)
+    };
     let planes = clusters.values().filter(with_sidecars).map(|cluster| {
         let plane = ControlPlane::of(&cluster.name, cluster.rules().spec());
         (plane.primary, plane)

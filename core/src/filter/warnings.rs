@@ -57,8 +57,8 @@ fn unseen_gateway_note(cluster: &Cluster) -> Option<String> {
     let is_seen = cluster.services().any(|service| check::is_guarded_gateway(rules, service));
     (rules.profile != Profile::IstioAmbient && !is_seen).then(|| {
         format!(
-            "the east-west gateway of `{}` gets the filter only if it is the {}, and no Service \
-             in the input shows that; `gateway.namespace` and `gateway.selector` choose others",
+            "in `{}`, the east-west gateway's filter goes to the {}, and no Service in the input \
+             leads to these; `gateway.namespace` and `gateway.selector` choose others",
             cluster.name,
             rules.east_west_pods()
         )

@@ -38,6 +38,7 @@ impl MeshConfigSource {
     pub(crate) fn is_in(kind: Kind, node: &Node<'_>) -> bool {
         match kind {
             Kind::ConfigMap => node.entry(&["data", "mesh"]).is_some(),
+            _ if lacks_istiod(node) => false,
             _ => is_written(node) || operator_defaults(node) == Defaults::Ambient,
         }
     }
@@ -64,6 +65,13 @@ impl MeshConfigSource {
             head,
         }
     }
+}
+
+/// The profile `empty` installs only the components that the IstioOperator turns on.
+fn lacks_istiod(operator: &Node<'_>) -> bool {
+    let istiod = operator.get(&["spec", "components", "pilot", "enabled"]);
+    operator.get(&["spec", "profile"]).and_then(Node::text) == Some("empty")
+        && !istiod.is_some_and(|enabled| matches!(enabled.value, Value::Bool(true)))
 }
 
 fn is_written(operator: &Node<'_>) -> bool {

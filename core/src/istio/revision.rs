@@ -77,7 +77,10 @@ impl Choice {
         let config_maps = || here().filter(|it| it.head.id.kind == Kind::ConfigMap);
         if let Some(named) = named {
             let found = config_maps().find(|it| **it.head.name() == *named);
-            return Ok(Self { config: found.map(valid).transpose()?, warnings: Vec::new() });
+            let Some(config) = found.map(valid).transpose()? else { return Ok(Self::default()) };
+            let revisions = config_maps().filter(|it| it.revision.is_some());
+            let warnings = revisions.filter_map(|other| differs(other, &config)).collect();
+            return Ok(Self { config: Some(config), warnings });
         }
         // istiod reads the ConfigMap. An IstioOperator only says what that is to be.
         let operators = || here().filter(|it| it.head.id.kind == Kind::IstioOperator);

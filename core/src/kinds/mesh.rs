@@ -158,9 +158,9 @@ impl MeshSpec {
         let (fault, key) = if self.declared(primary).is_none() {
             let names: Vec<_> = self.clusters.iter().map(|declared| &*declared.name.0).collect();
             (Fault::unknown("cluster", primary, &names), "controlPlane")
-        } else if let Some(next) = self.primary_of(primary) {
+        } else if self.primary_of(primary).is_some() {
             let fault = Fault::new(format!("{} is itself a remote", quoted(primary)));
-            (fault.help(format!("name its primary, {}", quoted(next))), "controlPlane")
+            (fault.help("name a cluster that has no `controlPlane`"), "controlPlane")
         } else if cluster.mesh_config.is_some() {
             let fault = Fault::new("a remote has no MeshConfig of its own");
             (fault.help(format!("set `meshConfig` on {}", quoted(primary))), "meshConfig")

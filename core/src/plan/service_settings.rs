@@ -63,6 +63,15 @@ impl Fleet {
         let cluster = self.one_cluster(cluster)?;
         let rules = cluster.rules();
         if rules.profile != Profile::Istio {
+            let has_mesh = |other: &&Cluster| rules.mesh.is_none() && other.rules().mesh.is_some();
+            if let Some(other) = self.clusters.values().find(has_mesh) {
+                let (has, lacks) = (&other.name, &cluster.name);
+                let message =
+                    format!("the input gives an ExportMesh to `{has}`, and none to `{lacks}`");
+                return Err(
+                    Error::new(message).with_help("add that cluster's objects to the input")
+                );
+            }
             return Ok(ServiceSettings::NotUsed);
         }
         if !rules.spec().manage_service_settings {
@@ -73,12 +82,17 @@ impl Fleet {
         let primary = peers.get(plane.primary);
         let mut exporters = Exporters::of(&plane, &peers);
         let settings = entries(&hosts(primary, &mut exporters));
-        let mut findings = exporters.seen.findings(std::slice::from_ref(&plane));
+        let mut findings =
+            exporters.seen.findings(std::slice::from_ref(&plane), exporters.all.len() == 1);
         findings.extend(primary.rules().revision_warnings.iter().cloned());
         findings.sort_by(Finding::by_place);
         let notes =
             [peers.assumption(|name| plane.imports_from(name)), plane.remote_note(&cluster.name)];
-        let warnings = Warnings { findings, notes: notes.into_iter().flatten().collect() };
+        let notes = notes
+            .into_iter()
+            .flatten()
+            .chain(exporters.clusters.iter().filter_map(|it| on_request(it)));
+        let warnings = Warnings { findings, notes: notes.collect() };
 
         let id = primary.rules().mesh_config.as_ref().map(|config| &config.head.id);
         let holds_it = |object: &Object| Some(&object.head().id) == id;
@@ -96,6 +110,18 @@ impl Fleet {
         config.insert("serviceSettings".into(), settings.clone());
         Ok(ServiceSettings::Managed { settings, mesh_config: config.into(), holder, warnings })
     }
+}
+
+/// Under another profile than `Istio` a cluster exports only on request, so most hosts become local.
+fn on_request(exporter: &Cluster) -> Option<String> {
+    let (name, rules) = (&exporter.name, exporter.rules());
+    (rules.profile != Profile::Istio).then(|| {
+        format!(
+            "`{name}` has the profile `{}`, since {}, so every host that it does not export is \
+             made cluster-local",
+            rules.profile, rules.profile_reason
+        )
+    })
 }
 
 /// The clusters whose endpoints a control plane's proxies would get from outside their own.

@@ -209,3 +209,62 @@ fn a_control_plane_is_a_declared_primary() {
         assert_fault(&yaml(&mesh(clusters)), words);
     }
 }
+
+#[test]
+fn what_a_label_or_discovery_keeps_in_is_reported_while_another_istiod_sends_it() {
+    let open = "ConfigMap istio-system/istio | | data: {mesh: '{}'}";
+    let blind = "ConfigMap istio-system/istio | | data: {mesh: 'discoverySelectors: [{matchLabels: {a: b}}]'}";
+    let kept =
+        "Service pay/ledger | labels: {exportgate.io/export: never} | spec: {selector: {a: b}}";
+    let leak = "east: Istio still shares the endpoints of Service `pay/ledger` with `west`";
+    let local = keeping_local(&format!("\"{PAY}\""));
+    for (east, west, expected) in [
+        ([open, kept], open, Some(leak)),
+        ([open, kept], &local, None),
+        ([open, kept], blind, None),
+        ([blind, LEDGER], open, Some(leak)),
+        ([blind, LEDGER], blind, None),
+    ] {
+        let sources = [
+            everywhere(&[&mesh(TWO), "Namespace pay"]),
+            only("east", &east),
+            only("west", &[west]),
+        ];
+        assert_eq!(
+            findings(&sources, Code::NotApplied),
+            Vec::from_iter(expected),
+            "{east:?} {west}"
+        );
+    }
+}
+
+#[test]
+fn the_rules_that_an_assumed_cluster_lacks_are_named() {
+    let everyone =
+        "Guardrail all | | spec: {namespaceSelector: {names: [pay]}, limits: {export: Never}}";
+    let east = only("east", &[&mesh(TWO), everyone, LEDGER]);
+    let (hosts, warnings) = rendered(&[east.clone(), everywhere(&[&mesh(TWO)])], "east");
+    assert_eq!(hosts, [""; 0]);
+    assert!(warnings.notes[0].ends_with("but not its own rules, such as ExportGuardrail `all`"));
+    let sources = [east];
+    let error = read(&sources).service_settings(Some("west"), &sources).unwrap_err();
+    assert_eq!(error.message, "the input gives an ExportMesh to `east`, and none to `west`");
+}
+
+#[test]
+fn what_is_assumed_of_a_remote_or_of_another_profile_is_said() {
+    let sources = [everywhere(&[&mesh(REMOTE), LEDGER]), only("west", &[&keeping_local("a.b")])];
+    let copy = "the input has no MeshConfig for `east`, so that of its remote `west` is taken to be a copy of it";
+    assert_eq!(read(&sources).assumptions(), [copy]);
+    let unnamed = mesh(TWO).replace("profile: Istio, ", "");
+    let sources = [everywhere(&[&unnamed, LEDGER]), only("east", &[&keeping_local("a.b")])];
+    assert!(rendered(&sources, "east").1.notes[0].starts_with("`west` has the profile `MCS`"));
+}
+
+#[test]
+fn a_lone_clusters_headless_service_gets_the_warning_too() {
+    let kept = "Service pay/db | labels: {exportgate.io/export: never} | spec: {clusterIP: None}";
+    let sources = [everywhere(&[&mesh("{name: east}"), kept])];
+    assert_eq!(findings(&sources, Code::ExportNotExpressible).len(), 1);
+    assert_eq!(rendered(&sources, "east").1.findings[0].code, Code::ExportNotExpressible);
+}

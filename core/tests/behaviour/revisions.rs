@@ -130,3 +130,21 @@ fn the_global_label_exports_only_where_a_scope_or_a_profile_takes_it() {
         );
     }
 }
+
+#[test]
+fn a_named_mesh_config_is_compared_with_the_other_revisions_too() {
+    let mesh = "ExportMesh default | | spec: {meshConfig: istio-system/istio-a}";
+    let found = followed(&[mesh, &revision("istio", ""), &revision("istio-a", "")]);
+    assert_eq!(found, ("istio-a".into(), vec!["istio".into()]));
+}
+
+#[test]
+fn an_operator_that_installs_no_istiod_is_passed_over() {
+    let operator = |name, more| {
+        format!(
+            "IstioOperator istio-system/{name} | | spec: {{profile: empty, {more} meshConfig: {{defaultServiceExportTo: [{name}]}}}}"
+        )
+    };
+    let with_istiod = operator("b", "components: {pilot: {enabled: true}},");
+    assert_eq!(followed(&[&operator("a", ""), &with_istiod]), ("b".into(), vec![]));
+}

@@ -65,7 +65,7 @@ fn the_gateway_serves_what_is_exported() -> Result<()> {
     Ok(())
 }
 
-fn by_label() -> Value {
+pub(crate) fn by_label() -> Value {
     json!({"scope": "GLOBAL", "servicesSelector": {"matchLabels": {GLOBAL: "true"}}})
 }
 

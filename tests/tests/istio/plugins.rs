@@ -21,11 +21,9 @@ pub(crate) fn files(names: &[&str]) -> Result<Pki> {
 }
 
 /// As Istio's chart has it, with metrics, and with a trust domain for each cluster.
-pub(crate) fn usual_mesh_config() -> Value {
+pub(crate) fn usual_settings() -> Value {
     let aliases = ["east.example", "west.example"];
-    mesh_config(
-        &json!({"defaultProviders": {"metrics": ["prometheus"]}, "trustDomainAliases": aliases}),
-    )
+    json!({"defaultProviders": {"metrics": ["prometheus"]}, "trustDomainAliases": aliases})
 }
 
 /// An ExportMesh of `east` and `west`, with more fields in `filter` and in each cluster.

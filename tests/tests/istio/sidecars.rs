@@ -11,8 +11,8 @@ use exportgate_tests::istio::Proxy;
 use serde_json::{Value, json};
 
 use crate::listeners::{Configuration, Running};
-use crate::manifests::{istio, namespace, object, policy, service, with};
-use crate::plugins::{files, identity, mesh_with_filter, usual_mesh_config};
+use crate::manifests::{istio, mesh_config, namespace, object, policy, service, with};
+use crate::plugins::{files, identity, mesh_with_filter, usual_settings};
 use crate::stage::Stage;
 
 const CART_SNI: &str = "outbound_.80_._.cart.shop.svc.cluster.local";
@@ -97,7 +97,7 @@ impl Scene {
             ),
         ];
         let east = vec![
-            usual_mesh_config(),
+            mesh_config(&usual_settings()),
             shop("cart", json!({"app": "cart"}), ports),
             shop(
                 "primary",

@@ -9,10 +9,10 @@ use exportgate_tests::istio::Member::Primary;
 use exportgate_tests::istio::Proxy;
 use serde_json::json;
 
-use crate::ambient::{AMBIENT, served};
+use crate::ambient::{AMBIENT, by_label, served};
 use crate::listeners::{Running, upstream};
-use crate::manifests::{namespace, object, policy, service, text, with};
-use crate::plugins::{files, identity, mesh_with_filter, usual_mesh_config};
+use crate::manifests::{mesh_config, namespace, object, policy, service, text, with};
+use crate::plugins::{files, identity, mesh_with_filter, usual_settings};
 use crate::stage::Stage;
 
 #[test]
@@ -25,8 +25,10 @@ fn a_waypoint_judges_what_comes_through_its_tunnel() -> Result<()> {
     own["spec"]["ports"] = json!([{"name": "mesh", "port": 15008, "appProtocol": "hbone"}]);
     let listeners = json!([{"name": "mesh", "port": 15008, "protocol": "HBONE"}]);
     let spec = json!({"gatewayClassName": "istio-waypoint", "listeners": listeners});
+    let mut config = usual_settings();
+    config["serviceScopeConfigs"] = json!([by_label()]);
     let objects = vec![
-        usual_mesh_config(),
+        mesh_config(&config),
         namespace("shop", &json!({})),
         mesh_with_filter(&pki, "IstioAmbient", &json!({}), &[json!({}), json!({})]),
         policy("shop/default", &json!({"consumers": [{"namespaceSelector": {"names": ["web"]}}]})),

@@ -1,11 +1,14 @@
 //! `exportgate render --target istio`
 
 use anyhow::{Result, bail};
-use exportgate_core::ServiceSettings;
+use exportgate_core::{ServiceSettings, Warnings};
 use serde_json::{Value, json};
 
 use super::{Job, filter};
 use crate::output::{Format, yaml};
+
+const UNMANAGED: &str =
+    "rendering `serviceSettings` needs `manageServiceSettings: true` in the ExportMesh";
 
 pub(super) fn render(job: &Job<'_>, flags: &filter::Flags) -> Result<()> {
     let plugins = if job.plan { Vec::new() } else { flags.wasm_plugins(job)? };
@@ -33,6 +36,12 @@ pub(super) fn render(job: &Job<'_>, flags: &filter::Flags) -> Result<()> {
         ServiceSettings::Managed { mesh_config, holder, .. } => {
             job.print(&[vec![manifest(mesh_config, holder)?], plugins].concat())
         }
+        ServiceSettings::Unmanaged { .. } if !plugins.is_empty() => {
+            let mut left_out = Warnings::default();
+            left_out.notes.push(format!("this has WasmPlugins alone: {UNMANAGED}"));
+            job.console.advise(&[left_out]);
+            job.print(&plugins)
+        }
         _ if !plugins.is_empty() => job.print(&plugins),
         ServiceSettings::Unmanaged { replacements, .. } => refuse(job, &replacements),
         _ => bail!(
@@ -47,8 +56,8 @@ pub(super) fn render(job: &Job<'_>, flags: &filter::Flags) -> Result<()> {
 fn manifest(mesh_config: Value, mut holder: Option<Value>) -> Result<Value> {
     if let Some(text) = holder.as_mut().and_then(|holder| holder.pointer_mut("/data/mesh")) {
         *text = yaml(&mesh_config)?.into();
-    } else if let Some(map) = holder.as_mut().and_then(|it| it.pointer_mut("/spec/meshConfig")) {
-        *map = mesh_config;
+    } else if let Some(spec) = holder.as_mut().and_then(|it| it.get_mut("spec")?.as_object_mut()) {
+        spec.insert("meshConfig".into(), mesh_config);
     } else {
         // A ConfigMap with nothing else in it would wipe out the MeshConfig that we were not shown.
         holder = Some(json!({
@@ -61,13 +70,11 @@ fn manifest(mesh_config: Value, mut holder: Option<Value>) -> Result<Value> {
 }
 
 fn refuse(job: &Job<'_>, replacements: &[Value]) -> Result<()> {
-    const CAUSE: &str =
-        "rendering `serviceSettings` needs `manageServiceSettings: true` in the ExportMesh";
     if replacements.is_empty() {
-        bail!(CAUSE);
+        bail!(UNMANAGED);
     }
     job.console.offer(replacements);
     bail!(
-        "{CAUSE}; decisions then ignore the written ones, so add the policies above in their place"
+        "{UNMANAGED}; decisions then ignore the written ones, so add the policies above in their place"
     )
 }
