@@ -10,7 +10,7 @@ use exportgate_tests::istio::Proxy;
 use serde_json::{Value, json};
 
 use crate::listeners::{Chain, Configuration};
-use crate::manifests::{export_mesh, mesh_config};
+use crate::manifests::export_mesh;
 use crate::stage::Stage;
 
 /// Certificates, and beside them the filter as `plugin.wasm`.
