@@ -12,7 +12,7 @@ BENCHES :=
 include $(sort $(wildcard make/*.mk))
 
 EXPORTGATE := target/release/exportgate
-.PHONY: build modules all-modules demo test lint bench clean FORCE $(LINTS) $(TESTS) $(BENCHES)
+.PHONY: build modules all-modules demo test check generated lint bench clean FORCE $(LINTS) $(TESTS) $(BENCHES)
 
 build: modules
 	cargo build --locked --release --package exportgate
@@ -32,6 +32,14 @@ demo: build
 	$(EXPORTGATE) explain payments/ledger@us-east -f policies/three-clusters
 
 test: all-modules lint $(TESTS)
+
+# A quick loop: it builds no module and starts no other program.
+check: lint-rust
+	cargo test --locked
+
+# The npm package's types and the chart's list of kinds. Their tests fail while they are stale.
+generated:
+	UPDATE_EXPECT=1 cargo test --locked --lib --test structure generated
 
 # Each keeps a single core busy for minutes, so they are built side by side, once Rust is there.
 all-modules:

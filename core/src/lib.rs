@@ -2,11 +2,7 @@
 //! them, and says why.
 //!
 //! This crate has no I/O, clock or threads, so it gives the same answers natively and in
-//! WebAssembly. Data flows one way:
-//!
-//! ```text
-//! text → objects → cluster index → resolution → decision | explanation | verdict | findings
-//! ```
+//! WebAssembly. `docs/architecture.md` shows its layers.
 //!
 //! ```
 //! use exportgate_core::{Fleet, Options, Selection, Source};
@@ -28,70 +24,70 @@
 //! # Ok::<(), exportgate_core::Error>(())
 //! ```
 
-mod admission;
+mod analysis;
 pub mod api;
-mod cause;
-mod check;
-mod cluster;
-mod crd;
-mod decision;
-pub mod diff;
-mod directory;
-mod endpoint_slices;
-mod error;
-mod explain;
-mod export_test;
-pub mod filter;
-mod finding;
-mod fleet;
-mod gate;
-pub mod gateway;
-mod input;
-mod istio;
-mod kinds;
-mod labels;
-pub mod layout;
-mod limit;
-mod live;
-mod manifest;
-mod matrix;
-mod name;
-mod network;
-mod object;
-mod peers;
-mod plan;
-mod publishing;
-mod reach;
-pub mod registry;
-mod resolve;
-mod rule;
-mod rules;
-mod source;
-mod syntax;
-mod target;
-mod text;
+mod base;
+mod dataplane;
+mod index;
+mod load;
+mod model;
+mod policy;
+mod render;
 
-pub use admission::{Admit, Operation, Response as AdmissionResponse, Review, ReviewResponse};
-pub use crd::crds;
-pub use decision::{ClusterSettings, DecidedBy, Decision, Decisions, Origin, Selection};
-pub use error::Error;
-pub use explain::{Cut, Effect, Explanation, FieldChain, Step};
-pub use export_test::{ExportTest, TestReport};
-pub use finding::{Code, Finding, Related, Severity, Warnings};
-pub use fleet::Fleet;
-pub use gate::ReachReason;
-pub use input::{Input, ONLY_CLUSTER, Options};
-pub use kinds::Profile;
-pub use limit::Field;
-pub use live::{LiveCluster, LiveObject, ObjectKey};
-pub use network::{CallStep, EndpointVerdict, HostName, PodReach, Stage, Tier, Transport};
-pub use plan::{
+pub use analysis::admission::{
+    Admit, Operation, Response as AdmissionResponse, Review, ReviewResponse,
+};
+pub use analysis::decide::{ClusterSettings, DecidedBy, Decision, Decisions, Origin, Selection};
+pub use analysis::explain::{Cut, Effect, Explanation, FieldChain, Step};
+pub use analysis::export_test::{ExportTest, TestReport};
+pub use analysis::reach::{CallStep, EndpointVerdict, HostName, PodReach, Reach, Stage, Verdict};
+pub use base::{
+    Caller, Code, Error, Finding, Place, PodName, Related, ServiceName, Severity, Source, Warnings,
+    printable,
+};
+pub use index::{Fleet, Input, LiveCluster, ONLY_CLUSTER};
+pub use load::{LiveObject, ObjectKey};
+pub use model::network::{Tier, Transport};
+pub use model::{Field, Mode, Options, Port, Profile};
+pub use policy::{ExportReason, Level, ReachReason};
+pub use render::crd::crds;
+pub use render::plan::{
     Action, Change, Condition, Outcome, Patch, Pending, Planner, RenderedChange, Rendering,
     RuleStatus, ServiceSettings, Survey, Violation,
 };
-pub use reach::{Reach, Verdict};
-pub use resolve::{ExportReason, Level};
-pub use rule::{Mode, Port};
-pub use source::{Place, Source};
-pub use target::{Caller, PodName, ServiceName};
-pub use text::printable;
+
+/// What a change of the input does: who gains access, and who loses it.
+pub mod diff {
+    pub use crate::analysis::diff::{Access, Aspect, Change, Diff, ExampleCall, Presence};
+}
+
+/// The Envoy filter, and its configuration. `docs/filter.md` is the manual.
+pub mod filter {
+    pub use crate::dataplane::{
+        Config, Event, Filter, Options, Protocol, Proxy, Role, Step, Upstream,
+    };
+    pub use crate::model::UnknownCluster;
+}
+
+/// The export gateway, by which other clusters reach a cluster that has no Istio.
+pub mod gateway {
+    pub use crate::render::gateway::{Gateway, Listener};
+}
+
+/// The table of the kinds that exportgate reads or writes.
+pub mod kinds {
+    pub use crate::load::used_fields;
+    pub use crate::model::{KindInfo, LAST_APPLIED, MANAGED_BY, Need, Reviewed};
+    pub use crate::render::plan::OwnedKind;
+}
+
+/// What the path of a file within a folder of manifests says about the file.
+pub mod layout {
+    pub use crate::load::{FileRole, KUSTOMIZATIONS, cluster_folder};
+}
+
+/// A service registry in etcd. `docs/registry.md` is the manual.
+pub mod registry {
+    pub use crate::model::{Etcd, SecretName};
+    pub use crate::render::registry::{Addresses, Entry, Listing, Plan, Registry, Step, Stored};
+}

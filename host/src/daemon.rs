@@ -1,4 +1,6 @@
 //! What the commands that run until they are stopped have in common: logs, a runtime and signals.
+//!
+//! May use: `output`.
 
 use std::io::{self, IsTerminal};
 

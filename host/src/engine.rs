@@ -1,4 +1,6 @@
 //! Runs the engine module in wasmtime. `docs/engine.md` specifies its ABI.
+//!
+//! May use: nothing.
 
 use std::thread;
 use std::time::Duration;
@@ -32,7 +34,7 @@ impl Limits {
 /// The engine was stopped at its deadline.
 #[derive(Debug, thiserror::Error)]
 #[error("it ran past its deadline")]
-pub(crate) struct Overdue;
+pub(crate) struct DeadlineExceeded;
 
 /// A compiled engine module.
 #[derive(Clone)]
@@ -152,7 +154,7 @@ fn ticks(time: Duration) -> u64 {
 #[expect(clippy::needless_pass_by_value, reason = "it is written for `map_err`")]
 fn flatten(error: wasmtime::Error) -> anyhow::Error {
     match error.downcast_ref() {
-        Some(Trap::Interrupt) => Overdue.into(),
+        Some(Trap::Interrupt) => DeadlineExceeded.into(),
         _ => anyhow::anyhow!("{}", error.root_cause()),
     }
 }

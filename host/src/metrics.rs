@@ -1,4 +1,6 @@
 //! What the metrics of the webhook and of the controller share.
+//!
+//! May use: nothing.
 
 use std::sync::atomic::Ordering;
 

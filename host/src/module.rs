@@ -1,4 +1,6 @@
 //! The WebAssembly modules that this binary carries.
+//!
+//! May use: nothing.
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;

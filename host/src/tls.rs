@@ -1,4 +1,6 @@
 //! The cryptography of every TLS connection.
+//!
+//! May use: nothing.
 
 use rustls::crypto::CryptoProvider;
 

@@ -5,6 +5,7 @@
 #![cfg(feature = "e2e")]
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers of tests may panic")]
 
+#[path = "../../core/tests/behaviour/excess.rs"]
 mod excess;
 #[expect(dead_code, reason = "the core's own tests use the rest")]
 #[path = "../../core/tests/laws/mesh.rs"]

@@ -35,12 +35,16 @@ impl Controller {
     }
 
     /// The sum of a metric's series that have all of `labels`, such as `kind="Service"`.
+    /// It is an error if there is no such series.
     pub fn metric(&self, name: &str, labels: &[&str]) -> Result<u64> {
         let (text, name) = (self.get("/metrics")?, format!("exportgate_controller_{name}"));
         let series = text.lines().filter_map(|line| line.rsplit_once(' ')).filter(|(series, _)| {
             series.split('{').next() == Some(&name) && labels.iter().all(|it| series.contains(it))
         });
-        series.map(|(_, value)| Ok(value.parse::<u64>()?)).sum()
+        let values =
+            series.map(|(_, value)| value.parse::<u64>()).collect::<Result<Vec<_>, _>>()?;
+        ensure!(!values.is_empty(), "there is no series `{name}` with {labels:?}");
+        Ok(values.iter().sum())
     }
 
     /// Waits until a metric has a value.

@@ -48,3 +48,19 @@ fn each_false_or_empty_expectation_fails() {
         assert!(failures.first().is_some_and(|it| it.contains(words)), "{spec}: {failures:?}");
     }
 }
+
+#[test]
+fn a_refusal_of_a_misspelt_cluster_proves_nothing() {
+    let failures = |cluster: &str| {
+        let text = yaml(&format!(
+            "ExportMesh default | | spec: {{clusters: [{{name: east}}, {{name: west}}]}}
+             Service a/b
+             ExportTest t | | spec: {{reach: [{{from: web@{cluster}, to: a/b@east, allowed: false}}]}}"
+        ));
+        let tests = ExportTest::find(&Source::new("in.yaml", &text)).unwrap();
+        let failures = tests[0].run(&read(&text).unwrap()).failures;
+        failures.into_iter().map(|failure| failure.message).collect::<Vec<_>>()
+    };
+    assert_eq!(failures("eats"), ["there is no cluster `eats`; did you mean `east`?"]);
+    assert_eq!([failures("west"), failures("elsewhere")].concat(), [""; 0]);
+}

@@ -343,3 +343,16 @@ fn the_root_namespace_does_not_see_its_destination_rule_by_a_dot_among_others() 
         assert_findings(&format!("{guardrail}\n{rule}"), &expected);
     }
 }
+
+#[test]
+fn a_missing_namespace_hides_no_forbidden_label() {
+    let scope = "{scope: GLOBAL, namespaceSelector: {matchLabels: {mesh: shared}}, \
+                 servicesSelector: {matchLabels: {istio.io/global: 'true'}}}";
+    let input = format!(
+        "ConfigMap istio-system/istio | | data: {{mesh: \"serviceScopeConfigs: [{scope}]\"}}
+         Guardrail g | | spec: {{limits: {{export: Never}}}}
+         Service shop/cart | labels: {{istio.io/global: 'true'}}
+         Service shop/till"
+    );
+    assert_findings(&input, &["warning unknown-labels istio", "error export-forbidden cart"]);
+}

@@ -1,12 +1,7 @@
 //! Input past a limit is refused, and input at the limit is read.
 
-use std::fmt::Write;
-
+use crate::excess::{self, nested};
 use crate::{assert_fault, decisions, fleet, read, yaml};
-
-fn nested(depth: usize) -> String {
-    format!("{}{}", "[".repeat(depth), "]".repeat(depth))
-}
 
 #[test]
 fn nesting_ends_at_128() {
@@ -16,11 +11,8 @@ fn nesting_ends_at_128() {
     };
     for syntax in ["", "---\n"] {
         assert_eq!(decisions(&read(&format!("{syntax}{}", json(128))).unwrap()).len(), 1);
-        for depth in [129, 100_000] {
-            assert_fault(&format!("{syntax}{}", json(depth)), "nest more than 128 deep");
-        }
+        assert_fault(&format!("{syntax}{}", json(129)), "nest more than 128 deep");
     }
-    assert_fault(&"- ".repeat(100_000), "nest more than 128 deep");
 }
 
 #[test]
@@ -31,14 +23,10 @@ fn aliases_cannot_nest_past_the_limit() {
 }
 
 #[test]
-fn aliases_cannot_multiply_without_bound() {
-    let mut laughs = "a0: &a0 [x, x]\n".to_owned();
-    for level in 1..60 {
-        writeln!(laughs, "a{level}: &a{level} [*a{0}, *a{0}]", level - 1).unwrap();
+fn input_far_past_a_limit_is_refused() {
+    for (text, cause) in excess::manifests() {
+        assert_fault(&text, cause);
     }
-    assert_fault(&laughs, "aliases expand to too much");
-    let long = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a, ".repeat(1000));
-    assert_fault(&long, "aliases expand to too much");
 }
 
 #[test]

@@ -8,8 +8,10 @@
 )]
 
 mod admission;
+mod cache;
 mod calls;
 mod cluster_local;
+mod excess;
 mod export_tests;
 mod findings;
 mod forms;

@@ -171,7 +171,10 @@ fn each_removal_has_its_reason() {
         (mesh("") + &cart("labels: {exportgate.io/export: never}"), "is not exported: the Service"),
         (mesh("") + &balancer("shop/cart", "", "{ip: 10.0.0.2}"), "no longer has this address"),
         (mesh("namespaces: {shop: store}") + &cart(""), "now goes to the namespace `store`"),
-        (mesh("") + private + &cart(""), "is held back: it is published as `ExternalLoadBalancer`"),
+        (
+            mesh("") + private + &cart(""),
+            "is left out, since it is published as `ExternalLoadBalancer`",
+        ),
     ] {
         let mut etcd = published(&(mesh("") + &cart("")));
         let told = etcd.sync("east", &after);

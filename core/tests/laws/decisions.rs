@@ -106,15 +106,12 @@ proptest! {
         }
     }
 
-    /// Only the labels are taken away. A rule that grants and restricts by inheritance could stop
-    /// applying too, so policies and markers that hang on those labels are left out of the mesh.
+    /// A policy that selects by unknown labels does not apply, even where it would have narrowed.
+    /// Only labels are taken away, so the Namespaces set nothing themselves.
     #[test]
-    fn unknown_labels_grant_nothing_and_lift_no_guardrail(mut mesh in mesh(), calls in vec(call(), 6)) {
+    fn unknown_labels_lift_no_guardrail_and_skip_no_policy_in_silence(mut mesh in mesh(), calls in vec(call(), 6)) {
         for Placed { manifest, .. } in &mut mesh.0 {
-            if manifest["kind"] == "ServiceExportPolicy" {
-                manifest["spec"]["namespaceSelector"].take();
-                manifest["spec"]["clusterSelector"].take();
-            } else if manifest["kind"] == "Namespace" {
+            if manifest["kind"] == "Namespace" {
                 manifest["metadata"]["annotations"].take();
                 manifest["metadata"]["labels"].as_object_mut().unwrap().remove("exportgate.io/export");
             }
@@ -125,8 +122,12 @@ proptest! {
             manifest["spec"]["clusters"].take();
         }
         let (knowing, blind) = (mesh.fleet(), blind.fleet());
-        for call in mesh.aim(&calls) {
-            prop_assert!(allowed(&knowing, &call) || !allowed(&blind, &call), "{:?}", call);
+        for call in mesh.aim(&calls).iter().filter(|it| !allowed(&knowing, it) && allowed(&blind, it)) {
+            let refusal = knowing.reach(call)?.message;
+            prop_assert!(!refusal.contains("guardrail"), "{}", refusal);
+            let notes = blind.explain(&call.to)?.remove(0).notes;
+            let is_skipped = |note: &str| note.starts_with("ServiceExportPolicy") && note.contains("unknown");
+            prop_assert!(notes.iter().any(|note| is_skipped(&note.message)), "{:?}", call);
         }
     }
 

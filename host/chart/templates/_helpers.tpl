@@ -26,23 +26,36 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 
 {{/* The RBAC rules that the watches need. */}}
 {{- define "exportgate.watchRules" -}}
-- apiGroups: [exportgate.io]
-  resources: [exportmeshes, exportguardrails, serviceexportpolicies]
-  verbs: [list, watch]
-- apiGroups: [""]
-  resources: [namespaces, services]
-  verbs: [get, list, watch]
-- apiGroups: [multicluster.x-k8s.io, net.gke.io, networking.fleet.azure.com]
-  resources: [serviceexports]
-  verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [configmaps]
   resourceNames: {{ toJson .Values.meshConfigNames }}
   verbs: [list, watch]
-# Istio's revision tag `default` is one of these.
-- apiGroups: [admissionregistration.k8s.io]
-  resources: [mutatingwebhookconfigurations]
-  verbs: [list, watch]
+{{- include "exportgate.kindRules" (list . "Always") }}
+{{- end }}
+
+{{/* Rules to watch the kinds that have one `need`. The webhook may get what tenants write. */}}
+{{- define "exportgate.kindRules" -}}
+{{- $need := last . }}
+{{- range (first .).Files.Get "kinds.yaml" | fromYamlArray }}
+{{- if eq .need $need }}
+- apiGroups: {{ toJson .groups }}
+  resources: [{{ .plural }}]
+  verbs: [{{ if and (eq $need "Always") (eq .review "Guarded") (not (has "exportgate.io" .groups)) }}get, {{ end }}list, watch]
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Admission rules for the kinds that have one `review`. */}}
+{{- define "exportgate.reviewRules" -}}
+{{- $review := last . }}
+{{- range (first .).Files.Get "kinds.yaml" | fromYamlArray }}
+{{- if eq .review $review }}
+  - apiGroups: {{ toJson .groups }}
+    apiVersions: ["*"]
+    operations: [CREATE, UPDATE]
+    resources: [{{ .plural }}]
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/* Not empty unless it is turned off. `--reuse-values` from an older chart leaves it unset. */}}

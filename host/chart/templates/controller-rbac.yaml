@@ -15,16 +15,8 @@ metadata:
   name: {{ $name }}
   labels: {{- $labels | nindent 4 }}
 rules: {{- include "exportgate.watchRules" . | nindent 0 }}
-# For a filter's `nodeSelector`, and for the status of guardrails that list Istio's kinds.
-- apiGroups: [""]
-  resources: [nodes]
-  verbs: [list, watch]
-- apiGroups: [networking.istio.io]
-  resources: [serviceentries, virtualservices, destinationrules]
-  verbs: [list, watch]
-- apiGroups: [extensions.istio.io]
-  resources: [wasmplugins]
-  verbs: [list, watch]
+{{- include "exportgate.kindRules" (list . "ByRules") }}
+{{- include "exportgate.kindRules" (list . "Owned") }}
 {{- /* A dry run has no permission to write. */}}
 {{- if not .Values.controller.dryRun }}
 - apiGroups: [""]

@@ -118,19 +118,8 @@ webhooks:
   - apiGroups: [""]
     apiVersions: [v1]
     operations: [CREATE, UPDATE]
-    resources: [services, services/status, namespaces, namespaces/status, namespaces/finalize]
-  - apiGroups: [multicluster.x-k8s.io, net.gke.io, networking.fleet.azure.com]
-    apiVersions: ["*"]
-    operations: [CREATE, UPDATE]
-    resources: [serviceexports]
-  - apiGroups: [networking.istio.io]
-    apiVersions: ["*"]
-    operations: [CREATE, UPDATE]
-    resources: [serviceentries, virtualservices, destinationrules]
-  - apiGroups: [exportgate.io]
-    apiVersions: ["*"]
-    operations: [CREATE, UPDATE]
-    resources: [serviceexportpolicies]
+    resources: [services/status, namespaces/status, namespaces/finalize]
+  {{- include "exportgate.reviewRules" (list . "Guarded") }}
 # Only admins write these, and they must be able to while the webhook is down.
 - name: rules.exportgate.io
   admissionReviewVersions: [v1]
@@ -139,8 +128,5 @@ webhooks:
   failurePolicy: Ignore
   clientConfig: {{ toJson $client }}
   rules:
-  - apiGroups: [exportgate.io]
-    apiVersions: ["*"]
-    operations: [CREATE, UPDATE]
-    resources: [exportguardrails, exportmeshes]
+  {{- include "exportgate.reviewRules" (list . "FailOpen") }}
 {{- end }}

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::Answer;
 use crate::input::{InputArgs, NetworkNeed};
-use crate::output::style::{BAD, DOUBT, GOOD, paint};
+use crate::output::style::{BAD, GOOD, WARNING, paint};
 use crate::output::{Console, Diagnostics, annotations, counted};
 
 /// Report where objects depart from policy
@@ -97,7 +97,7 @@ fn write(out: &mut dyn Write, findings: &[Finding], diagnostics: &Diagnostics) -
     let (errors, warnings) = (count(Severity::Error), count(Severity::Warning));
     let style = match (errors, warnings) {
         (0, 0) => GOOD,
-        (0, _) => DOUBT,
+        (0, _) => WARNING,
         _ => BAD,
     };
     let summary = format!("{}, {}", counted(errors, "error"), counted(warnings, "warning"));

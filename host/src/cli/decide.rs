@@ -10,7 +10,7 @@ use exportgate_core::{Decision, Decisions, Selection};
 
 use super::{Answer, EngineChoice};
 use crate::input::InputArgs;
-use crate::output::style::{DOUBT, FAINT, GOOD, PLAIN, STRONG, paint};
+use crate::output::style::{FAINT, GOOD, PLAIN, STRONG, WARNING, paint};
 use crate::output::{Cell, Console, Format, Table, counted};
 
 const HEADINGS: [&str; 8] =
@@ -118,7 +118,7 @@ impl Decide {
     fn cells(&self, decision: &Decision) -> [Cell; 8] {
         let limited_by = match &*decision.limited_by {
             [] => Cell::new(FAINT, "-"),
-            names => Cell::new(DOUBT, self.list(names)),
+            names => Cell::new(WARNING, self.list(names)),
         };
         [
             Cell::new(PLAIN, &decision.cluster),

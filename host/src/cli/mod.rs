@@ -1,4 +1,6 @@
 //! The command line: one file for each verb.
+//!
+//! May use: `module`, `engine`, `output`, `daemon`, `live`, `input`, `webhook`, `controller`.
 
 mod admit;
 mod check;

@@ -11,8 +11,9 @@ use kube::api::{Api, ObjectMeta, PostParams};
 use tracing::{debug, info, warn};
 
 use super::Controller;
-use super::queue::{Receipt, Task};
+use super::queue::{JobResult, Task};
 use super::write::{self, TIMEOUT, Write};
+use crate::live;
 
 /// The API server's limit on an Event's note, in bytes.
 const MAX_NOTE: usize = 1024;
@@ -28,28 +29,28 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub(super) async fn run(self, controller: Arc<Controller>) -> (Task, Receipt) {
-        let mut receipt = Receipt::default();
-        let (mut news, mut failure) = (Vec::new(), None);
+    pub(super) async fn run(self, controller: Arc<Controller>) -> (Task, JobResult) {
+        let mut result = JobResult::default();
+        let (mut event, mut failure) = (Vec::new(), None);
         for write in &self.writes {
             let count =
                 |result| controller.metrics.count_write(&write.kind, write.action(), result);
             if controller.is_dry_run {
                 info!("would {}", write.summary);
                 count("dry-run");
-                receipt.idle.push(write.fingerprint());
+                result.idle.push(write.fingerprint());
                 continue;
             }
             match write.send().await {
                 Ok(has_changed) => {
                     info!("{}", write.summary);
                     count("ok");
-                    let list = if has_changed { &mut receipt.made } else { &mut receipt.idle };
+                    let list = if has_changed { &mut result.made } else { &mut result.idle };
                     list.push(write.fingerprint());
-                    news.extend(&write.news);
+                    event.extend(&write.event);
                 }
                 Err(error) => {
-                    let cause = printable(&write::cause(&error)).into_owned();
+                    let cause = printable(&live::cause(&error)).into_owned();
                     // A conflict that lasts is no race, but an object in the way.
                     if write::is_outdated(write, &error) && !self.is_retry {
                         debug!(cause, "too late to {}", write.summary);
@@ -60,22 +61,22 @@ impl Job {
                         failure =
                             Some(format!("cannot {} a {}: {cause}", write.action(), write.kind));
                     }
-                    receipt.failed = Some(write.fingerprint());
+                    result.failed = Some(write.fingerprint());
                     break;
                 }
             }
         }
 
         // One Event tells all, under the weightiest of the outcomes.
-        news.sort();
-        if let Some((outcome, _)) = news.first() {
-            let messages: Vec<_> = news.iter().map(|(_, message)| message.as_str()).collect();
+        event.sort();
+        if let Some((outcome, _)) = event.first() {
+            let messages: Vec<_> = event.iter().map(|(_, message)| message.as_str()).collect();
             self.announce(&controller, "Normal", outcome.to_string(), messages.join("; ")).await;
         }
         if let Some(note) = failure.filter(|_| !self.is_retry) {
             self.announce(&controller, "Warning", "WriteFailed".to_owned(), note).await;
         }
-        (self.task, receipt)
+        (self.task, result)
     }
 
     /// An Event that is lost is not worth a retry. kube's recorder is not used, since it keeps
@@ -114,7 +115,7 @@ impl Job {
             if error.is_some() { "error" } else { "ok" },
         );
         if let Some(error) = error {
-            warn!(namespace, cause = write::cause(&error), "cannot create an Event");
+            warn!(namespace, cause = live::cause(&error), "cannot create an Event");
         }
     }
 }

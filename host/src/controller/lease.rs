@@ -13,7 +13,7 @@ use kube::api::{Api, ObjectMeta, PostParams};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{info, warn};
 
-use super::write::cause;
+use crate::live::cause;
 
 const NAME: &str = "exportgate-controller";
 

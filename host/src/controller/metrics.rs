@@ -26,7 +26,7 @@ pub(super) struct Metrics {
     leader: Gauge,
     current: Gauge,
     registry_current: Gauge,
-    /// Of the last survey: Services, exported ones, pending ones, holds and violations.
+    /// Of the last survey: Services, exported ones, pending ones, suspended scopes and violations.
     surveyed: [Gauge; 5],
     writes: Family<Labels<3>, Counter>,
 }
@@ -49,7 +49,7 @@ impl Metrics {
             ),
             ("violations", "The violations of policies and guardrails"),
         ];
-        Self {
+        let metrics = Self {
             leader: add(&mut registry, "leader", "Whether this replica holds the Lease"),
             current: add(
                 &mut registry,
@@ -68,7 +68,16 @@ impl Metrics {
                 "Writes to the API server and the service registry, but for the Lease",
             ),
             exposition: Exposition::new(registry),
+        };
+        // Prometheus sees no increase in a series that first appears with the value 1.
+        for (kind, action) in
+            [("Service", "update"), ("ServiceExport", "create"), ("ServiceExport", "delete")]
+        {
+            for result in ["ok", "error"] {
+                metrics.writes_of(kind, action, result);
+            }
         }
+        metrics
     }
 
     /// A replica that stands by surveys nothing, so what it found earlier is cleared.
@@ -92,8 +101,12 @@ impl Metrics {
     }
 
     pub(super) fn count_write(&self, kind: &str, action: &str, result: &str) {
+        self.writes_of(kind, action, result).inc();
+    }
+
+    fn writes_of(&self, kind: &str, action: &str, result: &str) -> Counter {
         let labels = [("kind", kind), ("action", action), ("result", result)];
-        self.writes.get_or_create(&labels.map(|(key, value)| (key, value.to_owned()))).inc();
+        self.writes.get_or_create_owned(&labels.map(|(key, value)| (key, value.to_owned())))
     }
 }
 

@@ -2,17 +2,19 @@
 //!
 //! ```text
 //! watches → index → planner → writes → API server
-//!                      ↑ one task at a time: a Service, a rule's status, a namespace's WasmPlugins
+//!                      ↑ one task at a time: a Service, a rule's status, a namespace's owned objects
 //! ```
 //!
 //! It keeps nothing but caches, so any replica can take over from another at any point. Every write
 //! insists on the version of the object that it was planned for.
+//!
+//! May use: `metrics`, `tls`, `live`.
 
 mod job;
 mod lease;
 mod metrics;
-mod plugins;
 mod queue;
+mod reconciler;
 mod registry;
 mod services;
 mod status;
@@ -33,7 +35,7 @@ use tracing::{info, warn};
 use crate::live::Live;
 use lease::Election;
 use metrics::Metrics;
-use registry::Keeper;
+use registry::Publisher;
 use worker::Worker;
 
 #[derive(Debug)]
@@ -109,15 +111,15 @@ async fn lead(
             controller.metrics.set_leading(true);
         }
         worker.spawn(Worker::new(controller.clone()).run());
-        worker.spawn(Keeper::new(controller.clone()).run());
-        let tenure = async {
+        worker.spawn(Publisher::new(controller.clone()).run());
+        let leadership = async {
             match &mut election {
                 Some(election) => election.hold().await,
                 None => std::future::pending().await,
             }
         };
         tokio::select! {
-            () = tenure => warn!("no longer leading"),
+            () = leadership => warn!("no longer leading"),
             ended = worker.join_next() => bail!("the worker has ended: {ended:?}"),
         }
         worker.shutdown().await;

@@ -13,7 +13,7 @@ use exportgate_core::ObjectKey;
 use tokio::time::Instant;
 
 /// How long the watch may take to show a write before it is made again.
-const ECHO: Duration = Duration::from_secs(10);
+const WATCH_DELAY: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_mins(1);
 
@@ -21,8 +21,8 @@ const LONGEST_RETRY: Duration = Duration::from_mins(1);
 pub(super) enum Task {
     /// A Service and the ServiceExports of its name, by namespace and name.
     Service(Arc<str>, Arc<str>),
-    /// The WasmPlugins of a namespace.
-    Plugins(Arc<str>),
+    /// The objects of an owned kind in a namespace.
+    Owned(&'static str, Arc<str>),
     /// The status of a rule.
     Status(ObjectKey),
 }
@@ -32,7 +32,7 @@ pub(super) type Fingerprint = u64;
 
 /// What became of a task's writes.
 #[derive(Debug, Default)]
-pub(super) struct Receipt {
+pub(super) struct JobResult {
     /// Those that changed their object.
     pub made: Vec<Fingerprint>,
     /// Those that changed nothing, and so would change nothing the next time.
@@ -141,17 +141,17 @@ impl Queue {
         self.memories.get(task).is_some_and(|memory| memory.failed.is_some())
     }
 
-    pub(super) fn finish(&mut self, task: Task, receipt: &Receipt, now: Instant) {
+    pub(super) fn finish(&mut self, task: Task, result: &JobResult, now: Instant) {
         self.running.remove(&task);
         let memory = self.memories.entry(task.clone()).or_default();
-        memory.done.extend(receipt.made.iter().map(|made| (*made, Some(now + ECHO))));
-        memory.done.extend(receipt.idle.iter().map(|idle| (*idle, None)));
+        memory.done.extend(result.made.iter().map(|made| (*made, Some(now + WATCH_DELAY))));
+        memory.done.extend(result.idle.iter().map(|idle| (*idle, None)));
         // Tasks that fail together, as all do while a webhook is down, come back spread out.
         let spread = 100 - u32::from(self.jitter.hash_one(&task).to_le_bytes()[0] % 25);
         let pause = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(memory.failures));
         let retry = now + pause.min(LONGEST_RETRY) * spread / 100;
-        memory.failed = receipt.failed.map(|failed| (failed, retry));
-        memory.failures = receipt.failed.map_or(0, |_| memory.failures.saturating_add(1));
+        memory.failed = result.failed.map(|failed| (failed, retry));
+        memory.failures = result.failed.map_or(0, |_| memory.failures.saturating_add(1));
         self.add(task);
     }
 }
@@ -172,12 +172,12 @@ mod tests {
     fn urgent_tasks_go_first_and_none_goes_twice() {
         let (mut queue, now) = (Queue::default(), Instant::now());
         ["a", "b", "a"].map(task).into_iter().for_each(|each| queue.add_in_bulk(each));
-        queue.add_at(now + ECHO, task("late"));
+        queue.add_at(now + WATCH_DELAY, task("late"));
         queue.add_at(now, task("due"));
         queue.add(task("urgent"));
         let order: Vec<_> = std::iter::from_fn(|| queue.pop(now)).collect();
         assert_eq!(order, ["urgent", "due", "a", "b"].map(task));
-        assert_eq!(queue.next_time(), Some(now + ECHO));
+        assert_eq!(queue.next_time(), Some(now + WATCH_DELAY));
     }
 
     #[test]
@@ -186,25 +186,25 @@ mod tests {
         assert_eq!(start(&mut queue, &[1], now), [1]);
         queue.add(task("cart"));
         assert_eq!(queue.pop(now), None);
-        queue.finish(task("cart"), &Receipt::default(), now);
+        queue.finish(task("cart"), &JobResult::default(), now);
         assert_eq!(queue.pop(now), Some(task("cart")));
     }
 
     #[test]
     fn a_write_is_not_repeated_while_the_watch_lags() {
         let (mut queue, now) = (Queue::default(), Instant::now());
-        let receipt = Receipt { made: vec![1], idle: vec![2], failed: None };
-        queue.finish(task("cart"), &receipt, now);
+        let result = JobResult { made: vec![1], idle: vec![2], failed: None };
+        queue.finish(task("cart"), &result, now);
         assert!(start(&mut queue, &[1, 2], now).is_empty());
-        assert_eq!(queue.next_time(), Some(now + ECHO));
+        assert_eq!(queue.next_time(), Some(now + WATCH_DELAY));
         assert_eq!(start(&mut queue, &[1, 2, 3], now), [3]);
-        assert_eq!(start(&mut queue, &[1, 2], now + ECHO), [1]);
+        assert_eq!(start(&mut queue, &[1, 2], now + WATCH_DELAY), [1]);
     }
 
     #[test]
     fn a_write_that_was_seen_and_undone_is_made_again_at_once() {
         let (mut queue, now) = (Queue::default(), Instant::now());
-        queue.finish(task("cart"), &Receipt { made: vec![1], ..Receipt::default() }, now);
+        queue.finish(task("cart"), &JobResult { made: vec![1], ..JobResult::default() }, now);
         assert!(start(&mut queue, &[], now).is_empty());
         assert_eq!(start(&mut queue, &[1], now), [1]);
     }
@@ -215,7 +215,7 @@ mod tests {
         let mut pauses = Vec::new();
         for _ in 0..40 {
             assert_eq!(start(&mut queue, &[1], now), [1]);
-            queue.finish(task("cart"), &Receipt { failed: Some(1), ..Receipt::default() }, now);
+            queue.finish(task("cart"), &JobResult { failed: Some(1), ..JobResult::default() }, now);
             assert!(start(&mut queue, &[1], now).is_empty());
             let (retry, _) = queue.later.pop_first().unwrap();
             pauses.push(retry - std::mem::replace(&mut now, retry));

@@ -7,7 +7,7 @@ use kube::api::{Api, ApiResource, GroupVersionKind};
 use serde_json::json;
 
 use super::write::{Verb, Write};
-use crate::live::{Stamp, State};
+use crate::live::{ObjectVersion, State};
 
 const EXPORT: &str = "ServiceExport";
 
@@ -18,7 +18,7 @@ pub(super) fn writes(client: &Client, state: &State, changes: &[Change]) -> Vec<
 
 fn write(client: &Client, state: &State, change: &Change) -> Option<Write> {
     let (namespace, name) = (&*change.namespace, &*change.name);
-    let service = stamp(state, "", "Service", namespace, name);
+    let service = version(state, "", "Service", namespace, name);
     let (kind, resource, verb, basis) = match &change.action {
         Action::PatchService(patch) => (
             "Service",
@@ -27,7 +27,7 @@ fn write(client: &Client, state: &State, change: &Change) -> Option<Write> {
             Some(service?),
         ),
         Action::CreateExport { api_version, .. } => {
-            let home = stamp(state, "", "Namespace", namespace, namespace)?;
+            let home = version(state, "", "Namespace", namespace, namespace)?;
             let service = service.filter(|it| !it.is_terminating && !home.is_terminating)?;
             let (group, version) = api_version.split_once('/')?;
             let resource = state.served(group, EXPORT).map(|served| {
@@ -38,7 +38,7 @@ fn write(client: &Client, state: &State, change: &Change) -> Option<Write> {
         }
         Action::DeleteExport { group, .. } => {
             let export =
-                stamp(state, group, EXPORT, namespace, name).filter(|it| !it.is_terminating)?;
+                version(state, group, EXPORT, namespace, name).filter(|it| !it.is_terminating)?;
             (EXPORT, state.served(group, EXPORT).cloned(), Verb::Delete, Some(export))
         }
         _ => return None,
@@ -50,7 +50,7 @@ fn write(client: &Client, state: &State, change: &Change) -> Option<Write> {
         verb,
         basis: basis.map(Into::into),
         summary: change.to_string(),
-        news: Some((change.outcome, change.message.clone())),
+        event: Some((change.outcome, change.message.clone())),
     })
 }
 
@@ -63,20 +63,20 @@ fn patch_verb(name: &str, patch: &Patch) -> Verb {
     if is_safe_to_apply { Verb::Apply(body) } else { Verb::Merge(body) }
 }
 
-fn stamp<'s>(
+fn version<'s>(
     state: &'s State,
     group: &str,
     kind: &str,
     namespace: &str,
     name: &str,
-) -> Option<&'s Stamp> {
-    state.stamp(&ObjectKey::new(group, kind, Some(namespace), name)?)
+) -> Option<&'s ObjectVersion> {
+    state.version(&ObjectKey::new(group, kind, Some(namespace), name)?)
 }
 
 /// How an Event refers to a Service, if there is one.
 pub(super) fn reference(state: &State, namespace: &str, name: &str) -> Option<ObjectReference> {
     Some(ObjectReference {
-        uid: Some(stamp(state, "", "Service", namespace, name)?.uid.clone()),
+        uid: Some(version(state, "", "Service", namespace, name)?.uid.clone()),
         api_version: Some("v1".to_owned()),
         kind: Some("Service".to_owned()),
         namespace: Some(namespace.to_owned()),

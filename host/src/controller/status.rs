@@ -7,7 +7,7 @@ use kube::Client;
 use serde_json::{Value, json};
 
 use super::write::{Verb, Write};
-use crate::live::{Stamp, State};
+use crate::live::{ObjectVersion, State};
 
 /// A rule's status, and the rule that it was found for.
 #[derive(Debug)]
@@ -18,18 +18,18 @@ pub(super) struct Report {
 }
 
 impl Report {
-    pub(super) fn new(status: RuleStatus, rule: &Stamp) -> Self {
+    pub(super) fn new(status: RuleStatus, rule: &ObjectVersion) -> Self {
         Self { status, uid: rule.uid.clone(), generation: rule.generation }
     }
 
-    pub(super) fn is_of(&self, rule: &Stamp) -> bool {
+    pub(super) fn is_of(&self, rule: &ObjectVersion) -> bool {
         (&self.uid, self.generation) == (&rule.uid, rule.generation)
     }
 
     /// None if the object says the same already, or has been changed since.
     pub(super) fn write(&self, client: &Client, state: &State, key: &ObjectKey) -> Option<Write> {
-        let stamp = state.stamp(key).filter(|stamp| self.is_of(stamp))?;
-        let written = stamp.status.as_deref().unwrap_or(&Value::Null);
+        let version = state.version(key).filter(|version| self.is_of(version))?;
+        let written = version.status.as_deref().unwrap_or(&Value::Null);
         let status = self.succeeding(written);
         if status == *written {
             return None;
@@ -48,12 +48,12 @@ impl Report {
                 "metadata": {"name": key.name()},
                 "status": status,
             })),
-            basis: Some(stamp.into()),
+            basis: Some(version.into()),
             summary: format!(
                 "set the status of {key}: {}; Services: {services}, violations: {violation_count}",
                 reasons.join(", ")
             ),
-            news: None,
+            event: None,
         })
     }
 

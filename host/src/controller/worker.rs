@@ -8,27 +8,28 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use exportgate_core::kinds::{KindInfo, Need};
 use exportgate_core::{ObjectKey, Planner, Survey};
 use futures::StreamExt;
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, select_all};
 use futures::stream::FuturesUnordered;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{Instant, sleep_until};
 use tracing::{debug, info, warn};
 
 use super::job::Job;
-use super::plugins::{News, Plugins};
-use super::queue::{Queue, Receipt, Task};
+use super::queue::{JobResult, Queue, Task};
+use super::reconciler::{Reconciler, WatchEvent};
 use super::status::Report;
 use super::write::Write;
 use super::{Controller, services};
-use crate::live::State;
+use crate::live::{Resource, State};
 
 /// How many tasks write at once.
 const CONCURRENCY: usize = 16;
 /// How long a change waits for those that were applied along with it, and come by other watches.
 const SETTLE: Duration = Duration::from_millis(200);
-/// The same for a change that only statuses and WasmPlugins still have to follow.
+/// The same for a change that only statuses and owned objects still have to follow.
 const SETTLE_LONGER: Duration = Duration::from_secs(1);
 /// Surveys take at most one part in so many of the time.
 const SURVEY_SHARE: u32 = 10;
@@ -38,13 +39,13 @@ const SLICE: Duration = Duration::from_millis(50);
 pub(super) struct Worker {
     controller: Arc<Controller>,
     queue: Queue,
-    jobs: FuturesUnordered<BoxFuture<'static, (Task, Receipt)>>,
-    plugins: Plugins,
+    jobs: FuturesUnordered<BoxFuture<'static, (Task, JobResult)>>,
+    reconcilers: Vec<Reconciler>,
     reports: BTreeMap<ObjectKey, Report>,
     next_survey: Option<Instant>,
     earliest_survey: Instant,
-    /// The namespaces whose WasmPlugins the next survey is to look at. None stands for all.
-    stirred: Option<BTreeSet<Arc<str>>>,
+    /// The namespaces whose owned objects the next survey is to look at. None stands for all.
+    dirty: Option<BTreeSet<Arc<str>>>,
     /// What the log has been told of the cluster's state.
     warnings: BTreeSet<String>,
     /// That of the rules, when a change was last noticed.
@@ -54,15 +55,16 @@ pub(super) struct Worker {
 
 impl Worker {
     pub(super) fn new(controller: Arc<Controller>) -> Self {
+        let watch = |kind| Reconciler::watch(controller.client.clone(), kind);
         Self {
-            plugins: Plugins::watch(controller.client.clone()),
+            reconcilers: Resource::needed_for(Need::Owned).map(watch).collect(),
             controller,
             queue: Queue::default(),
             jobs: FuturesUnordered::new(),
             reports: BTreeMap::new(),
             next_survey: Some(Instant::now()),
             earliest_survey: Instant::now(),
-            stirred: None,
+            dirty: None,
             warnings: BTreeSet::new(),
             rules_version: 0,
             is_paused: false,
@@ -73,16 +75,21 @@ impl Worker {
         let mut changes = self.controller.live.changes();
         loop {
             let wake = self.advance();
+            let watches = self
+                .reconcilers
+                .iter_mut()
+                .map(|it| Box::pin(async { (it.kind, it.next().await) }));
+            let owned = async { select_all(watches).await.0 };
             tokio::select! {
                 change = changes.recv() => match change {
                     Ok(key) => self.notice(&key),
-                    Err(RecvError::Lagged(_)) => self.stir_all(),
+                    Err(RecvError::Lagged(_)) => self.mark_all_dirty(),
                     Err(RecvError::Closed) => return,
                 },
-                Some((task, receipt)) = self.jobs.next() => {
-                    self.queue.finish(task, &receipt, Instant::now());
+                Some((task, result)) = self.jobs.next() => {
+                    self.queue.finish(task, &result, Instant::now());
                 }
-                news = self.plugins.next() => self.notice_plugins(news),
+                (kind, event) = owned => self.notice_owned(kind, event),
                 () = sleep_until(wake.unwrap_or_else(Instant::now)), if wake.is_some() => {}
             }
         }
@@ -93,39 +100,42 @@ impl Worker {
         // A Service can be a rule too: one says which revision of Istio is the default.
         let rules_version = self.controller.live.state().cluster.rules_version();
         if std::mem::replace(&mut self.rules_version, rules_version) != rules_version {
-            self.stir_all();
+            self.mark_all_dirty();
         }
         match key.kind().as_str() {
             "Service" | "ServiceExport" => {
                 self.queue.add_at(soon, Task::Service(namespace.into(), key.name().into()));
-                self.stirred.iter_mut().for_each(|stirred| stirred.extend([namespace.into()]));
+                self.dirty.iter_mut().for_each(|dirty| dirty.extend([namespace.into()]));
                 self.survey_in(SETTLE_LONGER);
             }
             // The status of a rule, which most likely we have just written.
             _ if self.is_reported(key) => self.queue.add(Task::Status(key.clone())),
-            _ => self.stir_all(),
+            _ => self.mark_all_dirty(),
         }
     }
 
     /// Whether the last survey saw this very generation of a rule.
     fn is_reported(&self, key: &ObjectKey) -> bool {
         let state = self.controller.live.state();
-        self.reports.get(key).zip(state.stamp(key)).is_some_and(|(it, now)| it.is_of(now))
+        self.reports.get(key).zip(state.version(key)).is_some_and(|(it, now)| it.is_of(now))
     }
 
-    fn notice_plugins(&mut self, news: News) {
-        match news {
-            News::Listed => self.stir_all(),
-            News::ChangedIn(namespace) => self.queue.add(Task::Plugins(namespace)),
-            News::Failed(error) if self.controller.live.state().cluster.has_filter() => {
-                warn!(%error, "the ExportMesh has `filter`, but WasmPlugins cannot be watched");
+    fn notice_owned(&mut self, kind: &'static KindInfo, event: WatchEvent) {
+        let name = kind.name;
+        match event {
+            WatchEvent::Listed => self.mark_all_dirty(),
+            WatchEvent::ChangedIn(namespace) => self.queue.add(Task::Owned(name, namespace)),
+            WatchEvent::Failed(error)
+                if self.controller.live.state().cluster.owned(kind).is_some() =>
+            {
+                warn!(%error, "the ExportMesh asks for {name}s, but they cannot be watched");
             }
-            News::Failed(error) => debug!(%error, "WasmPlugins cannot be watched"),
+            WatchEvent::Failed(error) => debug!(%error, "{name}s cannot be watched"),
         }
     }
 
-    fn stir_all(&mut self) {
-        self.stirred = None;
+    fn mark_all_dirty(&mut self) {
+        self.dirty = None;
         self.survey_in(SETTLE);
     }
 
@@ -185,26 +195,31 @@ impl Worker {
         if !self.controller.is_dry_run {
             let reports = survey.statuses.into_iter();
             let reports = reports.filter_map(|(key, status)| {
-                Some((key.clone(), Report::new(status, state.stamp(&key)?)))
+                Some((key.clone(), Report::new(status, state.version(&key)?)))
             });
             self.reports = reports.collect();
             self.reports.keys().for_each(|key| self.queue.add(Task::Status(key.clone())));
         }
         planner.further_kinds().iter().for_each(|kind| self.controller.live.watch_also(kind));
 
-        let mut namespaces: BTreeSet<_> =
-            self.stirred.replace(BTreeSet::new()).unwrap_or_else(|| {
-                planner.namespaces().chain(self.plugins.namespaces()).cloned().collect()
-            });
-        if !state.cluster.has_filter() {
-            namespaces = self.plugins.namespaces().cloned().collect();
-        } else if state.served("", "Node").is_some() {
-            namespaces.insert(state.cluster.east_west_namespace().into());
-        } else {
-            self.stir_all();
+        let dirty = self.dirty.replace(BTreeSet::new());
+        let mut must_wait = false;
+        for reconciler in &self.reconcilers {
+            let existing = reconciler.namespaces().cloned();
+            let wanted = state.cluster.owned(reconciler.kind);
+            let mut namespaces: BTreeSet<_> = match (&wanted, &dirty) {
+                (None, _) => existing.collect(),
+                (_, None) => existing.chain(planner.namespaces().cloned()).collect(),
+                (_, Some(dirty)) => dirty.clone(),
+            };
+            namespaces.extend(wanted.and_then(|it| it.mesh_namespace).map(Arc::from));
+            must_wait |= lacks_input(state, reconciler.kind);
+            for namespace in namespaces {
+                self.queue.add(Task::Owned(reconciler.kind.name, namespace));
+            }
         }
-        for namespace in namespaces {
-            self.queue.add(Task::Plugins(namespace));
+        if must_wait {
+            self.mark_all_dirty();
         }
     }
 
@@ -228,7 +243,15 @@ impl Worker {
                 let write = self.reports.get(key).and_then(|it| it.write(client, state, key));
                 (write.into_iter().collect(), None)
             }
-            Task::Plugins(namespace) => (self.plugin_writes(namespace, state, planner), None),
+            Task::Owned(kind, namespace) => {
+                let of_kind = self.reconcilers.iter().filter(|it| it.kind.name == *kind);
+                (
+                    of_kind
+                        .flat_map(|it| self.owned_writes(it, namespace, state, planner))
+                        .collect(),
+                    None,
+                )
+            }
         };
         let writes = self.queue.start(&task, writes, Write::fingerprint, Instant::now());
         if !writes.is_empty() {
@@ -237,21 +260,32 @@ impl Worker {
         }
     }
 
-    fn plugin_writes(&self, namespace: &str, state: &State, planner: &Planner<'_>) -> Vec<Write> {
+    fn owned_writes(
+        &self,
+        reconciler: &Reconciler,
+        namespace: &str,
+        state: &State,
+        planner: &Planner<'_>,
+    ) -> Vec<Write> {
         let home = ObjectKey::new("", "Namespace", None, namespace);
-        let is_leaving = home.and_then(|key| state.stamp(&key)).is_none_or(|it| it.is_terminating);
-        // Without the Nodes, a `nodeSelector` would shut out those whom it is meant to let in.
-        if is_leaving || state.cluster.has_filter() && state.served("", "Node").is_none() {
+        let is_leaving =
+            home.and_then(|key| state.version(&key)).is_none_or(|it| it.is_terminating);
+        let kind = reconciler.kind;
+        if is_leaving || lacks_input(state, kind) {
             return Vec::new();
         }
-        match planner.wasm_plugins(namespace, self.plugins.at_gateway(namespace)) {
-            Ok(Some(wanted)) => self.plugins.writes(namespace, wanted),
-            Ok(None) => Vec::new(),
+        match planner.desired(kind, namespace, &reconciler.running(namespace)) {
+            Ok(desired) => desired.map(|it| reconciler.writes(namespace, it)).unwrap_or_default(),
             Err(error) => {
-                warn!(namespace, %error, help = error.help, "cannot make the WasmPlugins");
-                self.controller.metrics.count_write("WasmPlugin", "update", "error");
+                warn!(namespace, %error, help = error.help, "cannot make the {}s", kind.name);
+                self.controller.metrics.count_write(kind.name, "update", "error");
                 Vec::new()
             }
         }
     }
+}
+
+/// Without the Nodes, a `nodeSelector` would shut out those whom it is meant to let in.
+fn lacks_input(state: &State, kind: &KindInfo) -> bool {
+    state.cluster.owned(kind).is_some_and(|it| it.reads_nodes) && state.served("", "Node").is_none()
 }

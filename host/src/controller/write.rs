@@ -9,7 +9,7 @@ use kube::api::{Api, DeleteParams, DynamicObject, Patch, PatchParams, PostParams
 use serde_json::Value;
 
 use super::queue::Fingerprint;
-use crate::live::Stamp;
+use crate::live::ObjectVersion;
 
 const FIELD_MANAGER: &str = "exportgate";
 pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,7 +30,7 @@ pub(super) struct Write {
     /// What is done, for the log.
     pub summary: String,
     /// What the Service's owner is told, once it is done.
-    pub news: Option<(Outcome, String)>,
+    pub event: Option<(Outcome, String)>,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -39,9 +39,9 @@ pub(super) struct Revision {
     pub resource_version: String,
 }
 
-impl From<&Stamp> for Revision {
-    fn from(stamp: &Stamp) -> Self {
-        Self { uid: stamp.uid.clone(), resource_version: stamp.resource_version.clone() }
+impl From<&ObjectVersion> for Revision {
+    fn from(version: &ObjectVersion) -> Self {
+        Self { uid: version.uid.clone(), resource_version: version.resource_version.clone() }
     }
 }
 
@@ -135,12 +135,4 @@ impl Write {
 pub(super) fn is_outdated(write: &Write, error: &anyhow::Error) -> bool {
     matches!(error.downcast_ref(), Some(kube::Error::Api(status))
         if status.code == 409 || status.code == 404 && write.basis.is_some())
-}
-
-/// The cause of a failure in the API server's own words, or else in the client's.
-pub(super) fn cause(error: &anyhow::Error) -> String {
-    match error.downcast_ref() {
-        Some(kube::Error::Api(status)) => format!("{} ({})", status.message.trim(), status.code),
-        _ => format!("{error:#}"),
-    }
 }

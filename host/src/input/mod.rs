@@ -1,4 +1,6 @@
 //! From the command line to the core's input: which files, in which clusters.
+//!
+//! May use: `output`, `live`.
 
 mod contexts;
 mod files;
@@ -159,7 +161,7 @@ impl Manifests {
             console.progress().step("parsing", number, sources.len());
             if !input.read(source) && !source.text.is_empty() && !source.live {
                 console.verbose(&format!(
-                    "passed over {}: nothing in it is ours to read",
+                    "passed over {}: it has no kind that exportgate reads",
                     source.name
                 ));
             }

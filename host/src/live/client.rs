@@ -1,4 +1,4 @@
-//! Finds the API server.
+//! Finds the API server, and words its errors.
 
 use std::path::Path;
 
@@ -42,4 +42,22 @@ fn client(config: Config) -> Result<Client> {
 /// These errors have their causes in their own text, so the chain would repeat them.
 fn once(error: impl std::fmt::Display) -> anyhow::Error {
     anyhow::anyhow!("{error}")
+}
+
+/// Why something failed, on one line. Each of the client's layers would repeat the cause.
+pub(crate) fn cause(error: &anyhow::Error) -> String {
+    match error.downcast_ref() {
+        Some(kube::Error::Api(status)) if status.code == 401 => {
+            "the API server does not accept the user's credentials".to_owned()
+        }
+        Some(kube::Error::Api(status)) => {
+            format!("the API server answers {}: {}", status.code, status.message.trim())
+        }
+        Some(_) => error.root_cause().to_string(),
+        None => format!("{error:#}"),
+    }
+}
+
+pub(super) fn plainly(error: kube::Error) -> anyhow::Error {
+    once(cause(&error.into()))
 }

@@ -2,9 +2,10 @@
 //!
 //! The webhook and the controller both read this [`State`]. Each resource has a task of its own,
 //! which lists, watches, and starts over whenever the API server tells it to.
+//!
+//! May use: nothing.
 
 mod client;
-mod network;
 mod resource;
 mod snapshot;
 mod state;
@@ -13,17 +14,17 @@ mod watch;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
+use exportgate_core::kinds::Need;
 use exportgate_core::{LiveCluster, LiveObject, ObjectKey};
 use kube::Client;
 use kube::api::{Api, DynamicObject};
 use tokio::sync::broadcast;
 
-pub(crate) use client::{connect, connect_to, read_kubeconfig};
-pub(crate) use network::NetworkNeed;
-pub(crate) use resource::api;
-pub(crate) use snapshot::Snapshot;
-pub(crate) use state::{Stamp, State};
+pub(crate) use client::{cause, connect, connect_to, read_kubeconfig};
+pub(crate) use resource::{Resource, api};
+pub(crate) use snapshot::{NetworkNeed, Snapshot};
+pub(crate) use state::{ObjectVersion, State};
 
 /// How many changes a listener may fall behind by.
 const BACKLOG: usize = 4096;
@@ -36,9 +37,9 @@ struct Shared {
     client: Client,
     state: RwLock<State>,
     changes: broadcast::Sender<ObjectKey>,
-    /// Stirred whenever a list ends or the ExportMesh changes.
+    /// Signalled whenever a list ends or the ExportMesh changes.
     progress: tokio::sync::watch::Sender<()>,
-    further: Mutex<BTreeSet<resource::Resource>>,
+    further: Mutex<BTreeSet<Resource>>,
 }
 
 impl Live {
@@ -51,17 +52,19 @@ impl Live {
             progress: tokio::sync::watch::Sender::new(()),
             further: Mutex::default(),
         }));
-        for resource in resource::CLUSTER_WIDE {
+        for resource in Resource::needed_for(Need::Always) {
             tokio::spawn(watch::everywhere(live.clone(), resource));
         }
-        tokio::spawn(watch::mesh_config(live.clone()));
+        for resource in Resource::watched_for_mesh_config() {
+            tokio::spawn(watch::mesh_config(live.clone(), resource));
+        }
         live
     }
 
     /// Starts to watch a kind that only some rules read, unless it is watched already. Nothing
     /// waits for it: [`State::served`] tells when it has been listed.
     pub(crate) fn watch_also(&self, kind: &str) {
-        let mut further = resource::FURTHER.into_iter().filter(|resource| resource.kind == kind);
+        let mut further = Resource::needed_for(Need::ByRules).filter(|resource| resource.is(kind));
         let mut started = self.0.further.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(resource) = further.find(|resource| started.insert(*resource)) {
             tokio::spawn(watch::everywhere(self.clone(), resource));
@@ -108,10 +111,7 @@ impl Live {
     /// Asks the API server for an object that the watch may not have brought yet.
     pub(crate) async fn fetch(&self, key: &ObjectKey) -> Result<Option<LiveObject>> {
         let Some(api) = self.api(key) else { return Ok(None) };
-        let found = api.get_opt(key.name()).await.map_err(|error| match error {
-            kube::Error::Api(status) => anyhow!(status.message),
-            other => other.into(),
-        });
+        let found = api.get_opt(key.name()).await.map_err(client::plainly);
         let found = found.with_context(|| format!("cannot get {key}"))?;
         found.as_ref().map_or(Ok(None), read)
     }

@@ -2,85 +2,46 @@
 
 use std::fmt;
 
+use exportgate_core::kinds::{KindInfo, Need};
 use kube::Client;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, TypeMeta};
 
-use super::network::ENDPOINT_SLICES;
-
+/// A kind of the core's table, in one of its API groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Resource {
+pub(crate) struct Resource {
     pub group: &'static str,
-    pub kind: &'static str,
-    plural: &'static str,
-    /// None for another project's CRD, which a cluster may have in any version or not at all.
-    version: Option<&'static str>,
+    pub kind: &'static KindInfo,
 }
 
 pub(super) const OUR_GROUP: &str = "exportgate.io";
-pub(super) const MESHES: Resource = Resource::ours("ExportMesh", "exportmeshes");
-pub(super) const CONFIG_MAPS: Resource = Resource::core("ConfigMap", "configmaps");
-
-/// Only the one that is Istio's revision tag `default` is ever asked for.
-pub(super) const REVISION_TAGS: Resource = Resource::theirs(
-    "admissionregistration.k8s.io",
-    "MutatingWebhookConfiguration",
-    "mutatingwebhookconfigurations",
-);
-
-pub(super) const CLUSTER_WIDE: [Resource; 9] = [
-    MESHES,
-    REVISION_TAGS,
-    Resource::ours("ExportGuardrail", "exportguardrails"),
-    Resource::ours("ServiceExportPolicy", "serviceexportpolicies"),
-    Resource::core("Namespace", "namespaces"),
-    Resource::core("Service", "services"),
-    Resource::exports("multicluster.x-k8s.io"),
-    Resource::exports("net.gke.io"),
-    Resource::exports("networking.fleet.azure.com"),
-];
-
-pub(super) const ISTIO_OPERATORS: Resource =
-    Resource::theirs("install.istio.io", "IstioOperator", "istiooperators");
-
-/// What commands read beside [`CLUSTER_WIDE`], and the controller watches once a rule needs them.
-pub(super) const FURTHER: [Resource; 4] = [
-    Resource::core("Node", "nodes"),
-    Resource::theirs("networking.istio.io", "ServiceEntry", "serviceentries"),
-    Resource::theirs("networking.istio.io", "VirtualService", "virtualservices"),
-    Resource::theirs("networking.istio.io", "DestinationRule", "destinationrules"),
-];
 
 impl Resource {
-    const fn ours(kind: &'static str, plural: &'static str) -> Self {
-        Self { group: OUR_GROUP, kind, plural, version: Some("v1alpha1") }
+    pub(crate) fn needed_for(need: Need) -> impl Iterator<Item = Self> {
+        let kinds = KindInfo::all().filter(move |kind| kind.need == need);
+        kinds.flat_map(|kind| kind.groups.iter().map(move |group| Self { group, kind }))
     }
 
-    pub(super) const fn core(kind: &'static str, plural: &'static str) -> Self {
-        Self { group: "", kind, plural, version: Some("v1") }
+    /// The ConfigMaps. An IstioOperator is never watched, since istiod does not read it.
+    pub(super) fn watched_for_mesh_config() -> impl Iterator<Item = Self> {
+        Self::needed_for(Need::MeshConfig).filter(|resource| resource.is("ConfigMap"))
     }
 
-    const fn exports(group: &'static str) -> Self {
-        Self::theirs(group, "ServiceExport", "serviceexports")
-    }
-
-    pub(super) const fn theirs(
-        group: &'static str,
-        kind: &'static str,
-        plural: &'static str,
-    ) -> Self {
-        Self { group, kind, plural, version: None }
+    pub(super) fn is(self, kind: &str) -> bool {
+        self.kind.name == kind
     }
 
     /// The label selector that its lists and watches have, if any.
     pub(super) fn labels(self) -> Option<String> {
-        (self == REVISION_TAGS).then(|| "istio.io/tag=default".to_owned())
+        self.is("MutatingWebhookConfiguration").then(|| "istio.io/tag=default".to_owned())
     }
 
     /// What follows if it may not be listed. None for one that there is no doing without.
     pub(super) fn without_it(self) -> Option<&'static str> {
-        match self {
-            REVISION_TAGS => Some("Istio's revision tag `default` is known only from its Service"),
-            ENDPOINT_SLICES => Some("every Service without a selector is taken to have endpoints"),
+        match self.kind.name {
+            "MutatingWebhookConfiguration" => {
+                Some("Istio's revision tag `default` is known only from its Service")
+            }
+            "EndpointSlice" => Some("every Service without a selector is taken to have endpoints"),
             _ => None,
         }
     }
@@ -91,39 +52,44 @@ impl Resource {
         self,
         client: &Client,
     ) -> kube::Result<Option<ApiResource>> {
-        let Some(version) = self.version.filter(|_| self.group == OUR_GROUP) else {
+        let Some(version) = self.kind.version.filter(|_| self.group == OUR_GROUP) else {
             return self.discover(client).await;
         };
         match client.list_api_group_resources(&format!("{OUR_GROUP}/{version}")).await {
-            Ok(listed) if listed.resources.iter().any(|it| it.name == self.plural) => {
+            Ok(listed) if listed.resources.iter().any(|it| it.name == self.kind.plural) => {
                 Ok(Some(self.in_version(version)))
             }
             Err(error) if !matches!(&error, kube::Error::Api(status) if status.code == 404) => {
                 Err(error)
             }
-            _ => Self { version: None, ..self }.discover(client).await,
+            _ => self.discover_any_version(client).await,
         }
     }
 
     /// How the cluster serves the resource, if it does.
     pub(super) async fn discover(self, client: &Client) -> kube::Result<Option<ApiResource>> {
-        if let Some(version) = self.version {
-            return Ok(Some(self.in_version(version)));
+        match self.kind.version.filter(|_| matches!(self.group, "" | OUR_GROUP)) {
+            Some(version) => Ok(Some(self.in_version(version))),
+            // A cluster may have another project's CRD in any version, or not at all.
+            None => self.discover_any_version(client).await,
         }
+    }
+
+    async fn discover_any_version(self, client: &Client) -> kube::Result<Option<ApiResource>> {
         // A group's versions come best first, but not each of them has each of its kinds.
         let groups = client.list_api_groups().await?.groups;
         for served in groups.iter().filter(|g| g.name == self.group).flat_map(|g| &g.versions) {
             let listed = client.list_api_group_resources(&served.group_version).await?;
-            if listed.resources.iter().any(|resource| resource.name == self.plural) {
+            if listed.resources.iter().any(|resource| resource.name == self.kind.plural) {
                 return Ok(Some(self.in_version(&served.version)));
             }
         }
         Ok(None)
     }
 
-    fn in_version(self, version: &str) -> ApiResource {
-        let kind = GroupVersionKind::gvk(self.group, version, self.kind);
-        ApiResource::from_gvk_with_plural(&kind, self.plural)
+    pub(crate) fn in_version(self, version: &str) -> ApiResource {
+        let kind = GroupVersionKind::gvk(self.group, version, self.kind.name);
+        ApiResource::from_gvk_with_plural(&kind, self.kind.plural)
     }
 }
 
@@ -131,7 +97,7 @@ impl fmt::Display for Resource {
     /// As `kubectl get` takes it.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let dot = if self.group.is_empty() { "" } else { "." };
-        write!(f, "{}{dot}{}", self.plural, self.group)
+        write!(f, "{}{dot}{}", self.kind.plural, self.group)
     }
 }
 
@@ -148,7 +114,7 @@ pub(crate) fn api(
 }
 
 /// Gives an item of a list the type that it does not say, and drops its largest bookkeeping.
-pub(super) fn unlist(object: &mut DynamicObject, served: &ApiResource) {
+pub(super) fn complete_list_item(object: &mut DynamicObject, served: &ApiResource) {
     let ApiResource { api_version, kind, .. } = served.clone();
     object.types = Some(TypeMeta { api_version, kind });
     object.metadata.managed_fields = None;

@@ -5,19 +5,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use exportgate_core::Source;
+use exportgate_core::kinds::{LAST_APPLIED, Need, used_fields};
 use futures::future::join_all;
 use kube::Client;
 use kube::api::{ApiResource, DynamicObject, ListParams};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::network::{ENDPOINT_SLICES, NetworkNeed, PODS, shed_pod};
-use super::resource::{CLUSTER_WIDE, CONFIG_MAPS, FURTHER, ISTIO_OPERATORS, MESHES, Resource};
+use super::client::plainly;
+use super::resource::Resource;
 use super::state::Place;
 
 const PAGE_SIZE: u32 = 500;
 /// How long the API server may take over one request.
-const PATIENCE: Duration = Duration::from_mins(1);
+const REQUEST_TIMEOUT: Duration = Duration::from_mins(1);
 /// How often a list is begun again when the API server has forgotten where it had got to.
 const MAX_RESTARTS: usize = 3;
 
@@ -35,6 +36,16 @@ pub(crate) struct Snapshot {
     network: BTreeMap<NetworkNeed, Vec<Source>>,
 }
 
+/// How much a command needs to know of the network.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum NetworkNeed {
+    Nothing,
+    /// Which Services have EndpointSlices. Each of the following includes this.
+    Endpoints,
+    Policies,
+    PoliciesAndPods,
+}
+
 enum Listing {
     Objects(Vec<Source>),
     NotInstalled,
@@ -46,23 +57,23 @@ impl Snapshot {
         let (sources, missing, denied, mesh_configs, network) = Default::default();
         let mut snapshot =
             Self { cluster, client, sources, missing, denied, mesh_configs, network };
-        snapshot.sources = snapshot.list_all(&[&CLUSTER_WIDE[..], &FURTHER].concat(), None).await?;
+        let resources = [Need::Always, Need::ByRules].into_iter().flat_map(Resource::needed_for);
+        snapshot.sources = snapshot.list_all(resources.collect(), None).await?;
         Ok(snapshot)
     }
 
     /// The ExportMesh, if the cluster has one.
     pub(crate) fn meshes(&self) -> impl Iterator<Item = &Source> {
-        let prefix = format!("{}:{MESHES}/", self.cluster);
+        let prefix = format!("{}:exportmeshes.", self.cluster);
         self.sources.iter().filter(move |source| source.name.starts_with(&prefix))
     }
 
     /// The objects at `place` that may hold the MeshConfig. No other ConfigMap is ever asked for.
     pub(crate) async fn mesh_configs(&mut self, place: Place) -> Result<&[Source]> {
         if !self.mesh_configs.contains_key(&place) {
-            let is_named = place.1.is_some();
-            let resources =
-                if is_named { &[CONFIG_MAPS][..] } else { &[CONFIG_MAPS, ISTIO_OPERATORS] };
-            let sources = self.list_all(resources, Some(&place)).await?;
+            let is_wanted = |it: &Resource| place.1.is_none() || it.is("ConfigMap");
+            let resources = Resource::needed_for(Need::MeshConfig).filter(is_wanted);
+            let sources = self.list_all(resources.collect(), Some(&place)).await?;
             self.mesh_configs.insert(place.clone(), sources);
         }
         Ok(self.mesh_configs.get(&place).map_or(&[], Vec::as_slice))
@@ -71,7 +82,9 @@ impl Snapshot {
     /// The network policies, and the Pods, as far as they are needed.
     pub(crate) async fn network(&mut self, need: NetworkNeed) -> Result<&[Source]> {
         if !self.network.contains_key(&need) {
-            let sources = self.list_all(&need.resources(), None).await?;
+            let needs = [Need::Endpoints, Need::NetworkPolicies, Need::Pods].into_iter();
+            let resources = needs.take(need as usize).flat_map(Resource::needed_for);
+            let sources = self.list_all(resources.collect(), None).await?;
             self.network.insert(need, sources);
         }
         Ok(self.network.get(&need).map_or(&[], Vec::as_slice))
@@ -80,15 +93,15 @@ impl Snapshot {
     /// Names every missing permission at once, so that one visit to an admin is enough.
     async fn list_all(
         &mut self,
-        resources: &[Resource],
+        resources: Vec<Resource>,
         place: Option<&Place>,
     ) -> Result<Vec<Source>> {
         let listings = join_all(resources.iter().map(|resource| self.list(*resource, place))).await;
         let (mut sources, mut forbidden) = (Vec::new(), Vec::new());
         for (resource, listing) in resources.iter().zip(listings) {
             match listing.with_context(|| format!("cannot list `{resource}`"))? {
-                Listing::Objects(objects) if *resource == ENDPOINT_SLICES => {
-                    sources.push(self.as_one_list(&objects)?);
+                Listing::Objects(objects) if resource.kind.need == Need::Endpoints => {
+                    sources.push(self.as_one_list(*resource, &objects)?);
                 }
                 Listing::Objects(objects) => sources.extend(objects),
                 Listing::Forbidden if let Some(consequence) = resource.without_it() => {
@@ -143,11 +156,11 @@ impl Snapshot {
     }
 
     /// Only a whole list shows the core that a Service has no EndpointSlice.
-    fn as_one_list(&self, slices: &[Source]) -> Result<Source> {
+    fn as_one_list(&self, resource: Resource, slices: &[Source]) -> Result<Source> {
         let items = slices.iter().map(|slice| serde_json::from_str::<&RawValue>(&slice.text));
         let items = items.collect::<Result<Vec<_>, _>>()?;
         let list = json!({"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSliceList", "items": items});
-        let name = format!("{}:{ENDPOINT_SLICES}", self.cluster);
+        let name = format!("{}:{resource}", self.cluster);
         Ok(Source::new(&name, &list.to_string()).live_in(&self.cluster))
     }
 
@@ -157,28 +170,31 @@ impl Snapshot {
         served: &ApiResource,
         mut object: DynamicObject,
     ) -> Result<Option<Source>> {
-        if resource == CONFIG_MAPS && object.data.pointer("/data/mesh").is_none() {
+        if resource.is("ConfigMap") && object.data.pointer("/data/mesh").is_none() {
             return Ok(None);
         }
-        super::resource::unlist(&mut object, served);
-        shed_bulk(&mut object);
-        match resource {
-            PODS => shed_pod(&mut object),
-            ENDPOINT_SLICES => object.data = json!({}),
-            _ => {}
+        super::resource::complete_list_item(&mut object, served);
+        drop_bookkeeping(&mut object);
+        if resource.kind.need == Need::Endpoints {
+            object.data = json!({});
         }
         let path = object.metadata.namespace.iter().chain(&object.metadata.name);
         let name =
             path.fold(format!("{}:{resource}", self.cluster), |name, part| name + "/" + part);
-        let text = serde_json::to_string_pretty(&object)?;
+        let mut text = serde_json::to_string_pretty(&object)?;
+        // The other fields of a Pod are most of its bytes, and may hold secrets.
+        if let Some(used) = (resource.kind.need == Need::Pods).then(|| used_fields(&text)).flatten()
+        {
+            text = serde_json::to_string_pretty(&used)?;
+        }
         Ok(Some(Source::new(&name, &text).live_in(&self.cluster)))
     }
 }
 
 /// Drops what takes most of an object's bytes and says nothing of its own.
-fn shed_bulk(object: &mut DynamicObject) {
+fn drop_bookkeeping(object: &mut DynamicObject) {
     if let Some(annotations) = &mut object.metadata.annotations {
-        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        annotations.remove(LAST_APPLIED);
     }
     object.metadata.annotations.take_if(|annotations| annotations.is_empty());
     if let Some(Value::Object(status)) = object.data.get_mut("status") {
@@ -187,19 +203,6 @@ fn shed_bulk(object: &mut DynamicObject) {
 }
 
 async fn in_time<T>(request: impl Future<Output = T>) -> Result<T> {
-    let late = |_| anyhow!("the API server did not answer within {} s", PATIENCE.as_secs());
-    tokio::time::timeout(PATIENCE, request).await.map_err(late)
-}
-
-/// The cause alone, which each of the client's layers would say once more.
-fn plainly(error: kube::Error) -> anyhow::Error {
-    match error {
-        kube::Error::Api(status) if status.code == 401 => {
-            anyhow!("the API server does not accept the user's credentials")
-        }
-        kube::Error::Api(status) => {
-            anyhow!("the API server answers {}: {}", status.code, status.message)
-        }
-        error => anyhow!("{}", anyhow::Error::from(error).root_cause()),
-    }
+    let late = |_| anyhow!("the API server did not answer within {} s", REQUEST_TIMEOUT.as_secs());
+    tokio::time::timeout(REQUEST_TIMEOUT, request).await.map_err(late)
 }

@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
+use exportgate_core::kinds::Need;
 use exportgate_core::{LiveCluster, LiveObject, ObjectKey};
 use kube::api::{ApiResource, DynamicObject};
 use serde_json::Value;
 
-use super::resource::{CLUSTER_WIDE, CONFIG_MAPS, OUR_GROUP, Resource};
+use super::resource::{OUR_GROUP, Resource};
 
 /// A namespace, and perhaps one name in it.
 pub(super) type Place = (String, Option<String>);
 
 pub(crate) struct State {
     pub cluster: LiveCluster,
-    stamps: HashMap<ObjectKey, Stamp>,
+    versions: HashMap<ObjectKey, ObjectVersion>,
     /// The resources that have been listed, or found to be missing.
     pub(super) listed: BTreeMap<Resource, Option<ApiResource>>,
     /// Where ConfigMaps were last listed.
@@ -28,7 +29,7 @@ pub(crate) struct State {
 
 /// What it takes to write to an object, and no decision reads.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Stamp {
+pub(crate) struct ObjectVersion {
     pub uid: String,
     pub resource_version: String,
     pub generation: Option<i64>,
@@ -37,7 +38,7 @@ pub(crate) struct Stamp {
     pub status: Option<Box<Value>>,
 }
 
-impl Stamp {
+impl ObjectVersion {
     pub(super) fn of(key: &ObjectKey, object: &DynamicObject) -> Self {
         let status = object.data.get("status").filter(|_| key.group() == OUR_GROUP);
         Self {
@@ -52,10 +53,10 @@ impl Stamp {
 
 impl State {
     pub(super) fn new(cluster: LiveCluster) -> Self {
-        let (stamps, listed, mesh_config_place, failures) = Default::default();
+        let (versions, listed, mesh_config_place, failures) = Default::default();
         Self {
             cluster,
-            stamps,
+            versions,
             listed,
             mesh_config_place,
             failures,
@@ -73,7 +74,8 @@ impl State {
     /// Whether it is synced, or lacks only a MeshConfig that there is no use waiting for.
     pub(super) fn is_settled(&self) -> bool {
         self.is_synced()
-            || self.is_mesh_config_denied && self.unlisted().all(|it| *it == CONFIG_MAPS)
+            || self.is_mesh_config_denied
+                && self.unlisted().all(|it| it.kind.need == Need::MeshConfig)
     }
 
     /// Whether it is synced, and no watch is known to be behind.
@@ -89,11 +91,13 @@ impl State {
 
     /// The resources that are still to be listed for the first time.
     pub(crate) fn awaited(&self) -> Vec<String> {
-        self.unlisted().map(ToString::to_string).collect()
+        self.unlisted().map(|it| it.to_string()).collect()
     }
 
-    fn unlisted(&self) -> impl Iterator<Item = &'static Resource> {
-        CLUSTER_WIDE.iter().chain([&CONFIG_MAPS]).filter(|each| !self.listed.contains_key(each))
+    fn unlisted(&self) -> impl Iterator<Item = Resource> {
+        Resource::needed_for(Need::Always)
+            .chain(Resource::watched_for_mesh_config())
+            .filter(|each| !self.listed.contains_key(each))
     }
 
     /// How often each resource's list or watch has failed.
@@ -101,8 +105,8 @@ impl State {
         self.failures.iter().map(|(resource, count)| (resource.to_string(), *count))
     }
 
-    pub(crate) fn stamp(&self, key: &ObjectKey) -> Option<&Stamp> {
-        self.stamps.get(key)
+    pub(crate) fn version(&self, key: &ObjectKey) -> Option<&ObjectVersion> {
+        self.versions.get(key)
     }
 
     pub(crate) fn served(&self, group: &str, kind: &str) -> Option<&ApiResource> {
@@ -110,21 +114,21 @@ impl State {
     }
 
     /// Returns whether more has changed than the resource version.
-    pub(super) fn insert(&mut self, object: LiveObject, stamp: Stamp) -> bool {
+    pub(super) fn insert(&mut self, object: LiveObject, version: ObjectVersion) -> bool {
         let key = object.key();
-        let is_restamped = self.stamps.remove(&key).is_none_or(|old| {
-            stamp != Stamp { resource_version: stamp.resource_version.clone(), ..old }
+        let is_new_version = self.versions.remove(&key).is_none_or(|old| {
+            version != ObjectVersion { resource_version: version.resource_version.clone(), ..old }
         });
-        self.stamps.insert(key, stamp);
-        self.cluster.insert(object) || is_restamped
+        self.versions.insert(key, version);
+        self.cluster.insert(object) || is_new_version
     }
 
     pub(super) fn remove(&mut self, key: &ObjectKey) -> bool {
-        self.stamps.remove(key);
+        self.versions.remove(key);
         self.cluster.remove(key)
     }
 
     pub(super) fn keys_of(&self, resource: Resource) -> impl Iterator<Item = &ObjectKey> {
-        self.stamps.keys().filter(move |k| k.group() == resource.group && k.kind() == resource.kind)
+        self.versions.keys().filter(move |k| k.group() == resource.group && resource.is(&k.kind()))
     }
 }

@@ -5,20 +5,21 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use exportgate_core::ObjectKey;
+use exportgate_core::kinds::Need;
 use futures::StreamExt;
 use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::watcher::{self, Event};
 use tracing::{debug, info, warn};
 
 use super::Live;
-use super::resource::{CONFIG_MAPS, FURTHER, MESHES, OUR_GROUP, Resource};
-use super::state::{Place, Stamp, State};
+use super::resource::{OUR_GROUP, Resource};
+use super::state::{ObjectVersion, Place, State};
 
 /// How often a missing CRD is looked for, and the longest wait after a failure.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 /// After so long without a failure, the next is taken for a new one.
-const CALM: Duration = Duration::from_secs(30);
+const BACKOFF_RESET: Duration = Duration::from_secs(30);
 /// How long a watch is given to bring what it has missed.
 const CATCHING_UP: Duration = Duration::from_secs(2);
 
@@ -30,16 +31,16 @@ pub(super) async fn everywhere(live: Live, resource: Resource) {
 }
 
 /// Only one namespace's ConfigMaps are watched, and the ExportMesh says which.
-pub(super) async fn mesh_config(live: Live) {
+pub(super) async fn mesh_config(live: Live, resource: Resource) {
     let place = |state: &State| {
         let (namespace, name) = state.cluster.mesh_config_place();
         (namespace.to_owned(), name.map(str::to_owned))
     };
-    live.until(|state| state.listed.contains_key(&MESHES)).await;
+    live.until(|state| state.listed.keys().any(|it| it.is("ExportMesh"))).await;
     loop {
         let watched = place(&live.state());
         tokio::select! {
-            () = Watch::new(live.clone(), CONFIG_MAPS, Some(watched.clone())).run() => {}
+            () = Watch::new(live.clone(), resource, Some(watched.clone())).run() => {}
             () = live.until(|state| place(state) != watched) => {}
         }
         let mut state = live.state_mut();
@@ -101,7 +102,7 @@ impl Watch {
             match event {
                 Ok(event) => self.handle(event, served),
                 Err(error) => match status_of(&error) {
-                    Some(code) => return self.rebuffed(code, &error).await,
+                    Some(code) => return self.on_refusal(code, &error).await,
                     None => self.fail(&error.to_string()).await,
                 },
             }
@@ -118,17 +119,17 @@ impl Watch {
     }
 
     fn key(&self, object: &DynamicObject) -> Option<ObjectKey> {
-        let (Resource { group, kind, .. }, metadata) = (self.resource, &object.metadata);
-        ObjectKey::new(group, kind, metadata.namespace.as_deref(), metadata.name.as_deref()?)
+        let (Resource { group, kind }, metadata) = (self.resource, &object.metadata);
+        ObjectKey::new(group, kind.name, metadata.namespace.as_deref(), metadata.name.as_deref()?)
     }
 
     fn apply(&mut self, mut object: DynamicObject, served: &ApiResource) {
         let Some(key) = self.key(&object) else { return };
         self.unseen.remove(&key);
-        super::resource::unlist(&mut object, served);
+        super::resource::complete_list_item(&mut object, served);
         match super::read(&object) {
             Ok(Some(read)) => {
-                if self.live.state_mut().insert(read, Stamp::of(&key, &object)) {
+                if self.live.state_mut().insert(read, ObjectVersion::of(&key, &object)) {
                     self.announce(key);
                 }
             }
@@ -146,19 +147,19 @@ impl Watch {
     fn announce(&self, key: ObjectKey) {
         // It fails when nobody listens.
         self.live.0.changes.send(key).unwrap_or_default();
-        if self.resource == MESHES {
+        if self.resource.is("ExportMesh") {
             self.live.0.progress.send_replace(());
         }
     }
 
-    /// Takes the cluster to have no such objects. Returns whether that is news.
+    /// Takes the cluster to have no such objects. Returns whether that is a change.
     fn count_as_missing(&mut self) -> bool {
-        let is_news = !matches!(self.live.state().listed.get(&self.resource), Some(None));
-        if is_news {
+        let is_new = !matches!(self.live.state().listed.get(&self.resource), Some(None));
+        if is_new {
             self.begin_list();
             self.end_list(None);
         }
-        is_news
+        is_new
     }
 
     /// What is known stays in force until the list is complete.
@@ -185,7 +186,7 @@ impl Watch {
         self.live.0.progress.send_replace(());
     }
 
-    async fn rebuffed(&mut self, code: u16, error: &watcher::Error) {
+    async fn on_refusal(&mut self, code: u16, error: &watcher::Error) {
         match (code, &self.place) {
             (410, _) => {
                 debug!(resource = %self.resource, "the watch has expired");
@@ -220,11 +221,11 @@ impl Watch {
     async fn fail(&mut self, error: &str) {
         warn!(resource = %self.resource, error, "cannot watch");
         // A list that succeeds proves nothing, since the watch after it may fail every time.
-        if self.failed_at.replace(Instant::now()).is_some_and(|at| at.elapsed() > CALM) {
+        if self.failed_at.replace(Instant::now()).is_some_and(|at| at.elapsed() > BACKOFF_RESET) {
             self.pause = SHORTEST_PAUSE;
         }
         *self.live.state_mut().failures.entry(self.resource).or_default() += 1;
-        if !FURTHER.contains(&self.resource) {
+        if self.resource.kind.need != Need::ByRules {
             // A watch that resumes does not say so, but one that does not fails again by then.
             let retried = Some(Instant::now() + self.pause + CATCHING_UP);
             let mut state = self.live.state_mut();

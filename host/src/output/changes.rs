@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use exportgate_core::diff::{Access, Aspect, Change, Diff, Presence};
 use exportgate_core::printable;
 
-use super::style::{BAD, DOUBT, FAINT, GOOD, PLAIN, STRONG, paint};
+use super::style::{BAD, FAINT, GOOD, PLAIN, STRONG, WARNING, paint};
 use super::{Cell, Table, counted};
 
 /// GitHub takes a comment of 65,536 characters at most.
@@ -78,7 +78,7 @@ pub(crate) fn write_text(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
         let place = paint(PLAIN, format_args!(" in {}{}", clusters.join(", "), entry.presence()));
         let verdict = if change.widens { paint(BAD, "  widens") } else { String::new() };
         table.line(format!("{object}{place}{verdict}"));
-        for (sign, style, all) in [("+", DOUBT, &change.gains), ("-", PLAIN, &change.losses)] {
+        for (sign, style, all) in [("+", WARNING, &change.gains), ("-", PLAIN, &change.losses)] {
             for access in all {
                 let aspect = Cell::new(style, format_args!("{sign} {}", access.aspect));
                 table.row([aspect, Cell::new(PLAIN, &access.who)]);

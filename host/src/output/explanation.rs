@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::Style;
 use exportgate_core::{Cut, Effect, Explanation, FieldChain, Place, Step};
 
-use super::style::{BAD, DOUBT, FAINT, GOOD, PLACE, PLAIN, STRONG, paint};
+use super::style::{BAD, FAINT, GOOD, PLACE, PLAIN, STRONG, WARNING, paint};
 use super::{Cell, Diagnostics, Table};
 
 pub(crate) fn write(
@@ -83,9 +83,9 @@ impl<'a> Link<'a> {
         let removes = cut.removes.as_deref().unwrap_or_default();
         let (mark, effect) = match cut.effect {
             Effect::Narrows => (("cuts", BAD), format!("cuts {removes}")),
-            Effect::WouldNarrow => (("warns", DOUBT), format!("would cut {removes}")),
+            Effect::WouldNarrow => (("warns", WARNING), format!("would cut {removes}")),
             Effect::Forbids => (("bars", BAD), format!("forbids {removes}")),
-            Effect::WouldForbid => (("warns", DOUBT), format!("would forbid {removes}")),
+            Effect::WouldForbid => (("warns", WARNING), format!("would forbid {removes}")),
             Effect::Excepted => (("", FAINT), "has an exception for this Service".to_owned()),
             _ => (("", FAINT), "has nothing to cut".to_owned()),
         };

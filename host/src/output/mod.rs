@@ -1,4 +1,6 @@
 //! Everything that is printed: for people on a terminal, and for programs.
+//!
+//! May use: nothing.
 
 pub(crate) mod annotations;
 pub(crate) mod changes;
@@ -122,13 +124,13 @@ impl Console {
         }
     }
 
-    /// The same for a doubt that has no place in the input.
+    /// The same for a warning that has no place in the input.
     pub(crate) fn caution(&self, message: &str) {
-        let label = style::paint(style::DOUBT, "warning");
+        let label = style::paint(style::WARNING, "warning");
         self.aside(|out| writeln!(out, "{label}: {}", printable(message)));
     }
 
-    /// Shows on standard error manifests that would mend what a command refuses.
+    /// Shows on standard error manifests that would fix what a command refuses.
     pub(crate) fn offer(&self, manifests: &[impl Serialize]) {
         self.aside(|out| write_documents(out, manifests).and_then(|()| writeln!(out)));
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 /// A run that ends sooner than this shows nothing.
-const PATIENCE: Duration = Duration::from_millis(400);
+const REQUEST_TIMEOUT: Duration = Duration::from_millis(400);
 
 #[derive(Debug)]
 pub(crate) struct Progress(ProgressBar);
@@ -31,7 +31,7 @@ impl Progress {
             return;
         }
         let line = move |state: &ProgressState, out: &mut dyn Write| {
-            if state.elapsed() > PATIENCE {
+            if state.elapsed() > REQUEST_TIMEOUT {
                 write!(out, "{what}{detail}… {:.1} s", state.elapsed().as_secs_f32())
                     .unwrap_or_default();
             }

@@ -17,9 +17,9 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
-use super::patience::{Impatient, PATIENCE};
 use super::reviewer::Reviewer;
 use super::routes::Routes;
+use super::timeout_stream::{REQUEST_TIMEOUT, TimeoutStream};
 
 /// More wait in the kernel's queue. It is below the usual limit of 1,024 open files.
 const MAX_CONNECTIONS: usize = 900;
@@ -53,7 +53,7 @@ pub(super) async fn accept_until(
         }
     };
     drop(listener);
-    if timeout(PATIENCE, open.shutdown()).await.is_err() {
+    if timeout(REQUEST_TIMEOUT, open.shutdown()).await.is_err() {
         warn!("gave up on connections that were still open");
     }
     outcome
@@ -68,13 +68,13 @@ async fn connect(
     stream.set_nodelay(true)?;
     match tls {
         Some(tls) => {
-            converse(timeout(PATIENCE, tls.accept(stream)).await??, &routes, watcher).await
+            serve_http(timeout(REQUEST_TIMEOUT, tls.accept(stream)).await??, &routes, watcher).await
         }
-        None => converse(stream, &routes, watcher).await,
+        None => serve_http(stream, &routes, watcher).await,
     }
 }
 
-async fn converse(
+async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
     routes: &Routes,
     watcher: Watcher,
@@ -83,6 +83,6 @@ async fn converse(
     let connection = http1::Builder::new()
         .max_header_size(MAX_HEADER_BYTES)
         .header_read_timeout(None)
-        .serve_connection(TokioIo::new(Impatient::new(stream)), service);
+        .serve_connection(TokioIo::new(TimeoutStream::new(stream)), service);
     Ok(watcher.watch(connection).await?)
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use exportgate_core::kinds::{KindInfo, Reviewed};
 use exportgate_core::{AdmissionResponse, Code, Operation, Review};
 use http::StatusCode;
 use prometheus_client::metrics::counter::Counter;
@@ -12,18 +13,6 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
 use crate::metrics::Exposition;
-
-const KINDS: [&str; 9] = [
-    "Service",
-    "ServiceExport",
-    "Namespace",
-    "ServiceExportPolicy",
-    "ExportGuardrail",
-    "ExportMesh",
-    "ServiceEntry",
-    "VirtualService",
-    "DestinationRule",
-];
 
 type Counters<Value, const LABELS: usize = 1> = Family<[(&'static str, Value); LABELS], Counter>;
 
@@ -82,7 +71,9 @@ impl Metrics {
         time: Duration,
     ) {
         let verdict = response.verdict();
-        let kind = KINDS.into_iter().find(|kind| *kind == review.kind()).unwrap_or("other");
+        let mut reviewed = KindInfo::all().filter(|kind| kind.review != Reviewed::Never);
+        let kind =
+            reviewed.find(|kind| kind.name == review.kind()).map_or("other", |kind| kind.name);
         let operation = match review.operation() {
             Operation::Create => "CREATE",
             Operation::Update => "UPDATE",

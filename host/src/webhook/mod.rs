@@ -7,14 +7,16 @@
 //! ```
 //!
 //! Nothing here decides. The reviewer fetches what a review needs, and the engine module judges it.
+//!
+//! May use: `metrics`, `tls`, `engine`, `daemon`, `live`.
 
 mod certificate;
 mod connection;
 mod metrics;
-mod patience;
 mod pool;
 mod reviewer;
 mod routes;
+mod timeout_stream;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -9,12 +9,12 @@ use exportgate_core::{Admit, ReviewResponse};
 use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::engine::{Engine, Instance, Limits, Overdue};
+use crate::engine::{DeadlineExceeded, Engine, Instance, Limits};
 
 /// A review takes less time than it takes to hand it to another thread. So a small one is first
 /// tried where it arrived, for no longer than that thread's other connections can wait.
 const SMALL_BYTES: usize = 16 << 10;
-const MOMENT: Duration = Duration::from_millis(20);
+const INLINE_DEADLINE: Duration = Duration::from_millis(20);
 
 /// The request that loads an instance.
 pub(super) struct Rules {
@@ -73,8 +73,8 @@ impl Pool {
         if let Some(loaded) =
             idle.take_if(|l| l.version >= rules.version && question.request.len() <= SMALL_BYTES)
         {
-            match self.run(loaded, &question, MOMENT) {
-                Err(error) if error.is::<Overdue>() => {}
+            match self.run(loaded, &question, INLINE_DEADLINE) {
+                Err(error) if error.is::<DeadlineExceeded>() => {}
                 outcome => return outcome,
             }
         }

@@ -13,7 +13,7 @@ use tracing::{debug, error, info};
 
 use super::metrics::Metrics;
 use super::pool::{Busy, Pool, Rules};
-use crate::engine::Overdue;
+use crate::engine::DeadlineExceeded;
 use crate::live::Live;
 
 /// For the API server to answer about objects that the cache lacks.
@@ -45,7 +45,7 @@ struct Failure(&'static str, anyhow::Error);
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         match error {
-            _ if error.is::<Overdue>() => Self("deadline", error),
+            _ if error.is::<DeadlineExceeded>() => Self("deadline", error),
             _ if error.is::<Busy>() => Self("busy", error),
             _ => Self("engine", error),
         }
@@ -63,7 +63,7 @@ impl Reviewer {
         let rules = match &self.subject {
             Subject::Files { load, .. } => Rules::new(0, load)?,
             Subject::Live(live) => {
-                // A webhook that never gets ready would refuse the very write that mends that.
+                // A webhook that never gets ready would refuse the very write that fixs that.
                 live.settled().await;
                 let cluster = &live.state().cluster;
                 cluster.check_declared()?;

@@ -54,7 +54,10 @@ fn files_that_are_no_manifests_are_listed_on_request_and_can_be_excluded() {
     assert_eq!(folder.run("decide -f .").status, 2);
     assert_eq!(folder.run("decide -f . --exclude templates").stderr, "");
     let listed = folder.run("decide -f . --exclude chart/* -v").stderr;
-    assert_eq!(listed, "passed over .github/workflows/ci.yml: nothing in it is ours to read\n");
+    assert_eq!(
+        listed,
+        "passed over .github/workflows/ci.yml: it has no kind that exportgate reads\n"
+    );
 }
 
 #[cfg(unix)]

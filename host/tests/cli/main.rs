@@ -11,7 +11,7 @@ mod contexts;
 mod diff;
 #[cfg(feature = "e2e")]
 mod engines;
-#[path = "../excess/mod.rs"]
+#[path = "../../../core/tests/behaviour/excess.rs"]
 mod excess;
 mod files;
 mod formats;

@@ -103,11 +103,12 @@ impl Webhook {
         Connection::open(&self.port, self.authority.as_deref())
     }
 
-    /// The value of a series, such as `failures_total{cause="deadline"}`. It is 0 until it exists.
+    /// The value of a series, such as `failures_total{cause="deadline"}`. It is an error if there is none.
     pub fn metric(&self, series: &str) -> Result<u64> {
         let (all, wanted) =
             (self.connect()?.get("/metrics")?.body, format!("exportgate_webhook_{series} "));
-        Ok(all.lines().find_map(|line| line.strip_prefix(&wanted)).unwrap_or("0").parse()?)
+        let value = all.lines().find_map(|line| line.strip_prefix(&wanted));
+        Ok(value.with_context(|| format!("there is no series `{series}`"))?.parse()?)
     }
 
     /// A file in its folder.

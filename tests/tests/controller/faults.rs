@@ -133,6 +133,31 @@ fn an_invalid_rule_holds_its_scope_and_a_refused_write_is_retried() -> Result<()
     rig.until(&json!(["web/front", "web/last", "web/later"]), Rig::exports)
 }
 
+#[test]
+fn it_pauses_while_the_guardrails_cannot_be_watched() -> Result<()> {
+    let rig = Rig::unguarded()?;
+    rig.apply(&[namespace("shop"), shop("Auto", "web"), service("shop/cart")])?;
+    let controller = rig.controller(&[])?;
+    rig.until(&json!(["shop/cart"]), Rig::exports)?;
+
+    rig.kubectl("delete crd exportguardrails.exportgate.io")?;
+    controller.await_metric("caches_current", &[], 0)?;
+    rig.apply(&[service("shop/later")])?;
+    controller.await_log("pausing until every watch has caught up")?;
+    // A controller that went on would have written long before the watch has failed thrice more.
+    let failures = || controller.metric("watch_failures_total", &["exportguardrails"]);
+    let before = failures()?;
+    eventually("the watch is tried again", || {
+        ensure!(failures()? >= before + 3);
+        Ok(())
+    })?;
+    assert_eq!(rig.exports()?, json!(["shop/cart"]));
+
+    rig.server.install_crds()?;
+    rig.until(&json!(["shop/cart", "shop/later"]), Rig::exports)?;
+    controller.await_metric("caches_current", &[], 1)
+}
+
 /// An admission policy that refuses the ServiceExports of one name.
 struct Obstacle<'r>(&'r Rig);
 

@@ -179,3 +179,15 @@ fn a_guardrail_on_kinds_that_are_not_watched_is_not_called_unused() {
     let rule = "Guardrail g | | spec: {kinds: [ServiceEntry], namespaceSelector: {names: [pay]}, limits: {exportTo: ['.']}}";
     judge_live(PCI, &review(None, rule)).silently();
 }
+
+#[test]
+fn what_the_controller_is_about_to_take_back_is_not_in_violation() {
+    let managed = r#"
+        Namespace shop
+        Service shop/cart | annotations: {networking.istio.io/exportTo: web, exportgate.io/managed: '{"networking.istio.io/exportTo":"web"}'}
+        ServiceExport shop/cart | labels: {app.kubernetes.io/managed-by: exportgate}"#;
+    let limits = "limits: {export: Never, exportTo: ['.']}";
+    create(managed, &format!("Guardrail all | | spec: {{{limits}}}")).silently();
+    create(managed, &format!("Guardrail all | | spec: {{enforcement: Warn, {limits}}}"))
+        .warns("if enforced, this would put 2 other objects");
+}

@@ -33,8 +33,8 @@ pub(super) fn render(job: &Job<'_>, flags: &filter::Flags) -> Result<()> {
                 Format::Json => job.console.json(&field),
             }
         }
-        ServiceSettings::Managed { mesh_config, holder, .. } => {
-            job.print(&[vec![manifest(mesh_config, holder)?], plugins].concat())
+        ServiceSettings::Managed { .. } => {
+            job.print(&[Vec::from_iter(settings.manifest(yaml)?), plugins].concat())
         }
         ServiceSettings::Unmanaged { .. } if !plugins.is_empty() => {
             let mut left_out = Warnings::default();
@@ -50,23 +50,6 @@ pub(super) fn render(job: &Job<'_>, flags: &filter::Flags) -> Result<()> {
              ExportMesh, and a Service that selects pods"
         ),
     }
-}
-
-/// The object that holds the MeshConfig, with `mesh_config` in it.
-fn manifest(mesh_config: Value, mut holder: Option<Value>) -> Result<Value> {
-    if let Some(text) = holder.as_mut().and_then(|holder| holder.pointer_mut("/data/mesh")) {
-        *text = yaml(&mesh_config)?.into();
-    } else if let Some(spec) = holder.as_mut().and_then(|it| it.get_mut("spec")?.as_object_mut()) {
-        spec.insert("meshConfig".into(), mesh_config);
-    } else {
-        // A ConfigMap with nothing else in it would wipe out the MeshConfig that we were not shown.
-        holder = Some(json!({
-            "apiVersion": "install.istio.io/v1alpha1",
-            "kind": "IstioOperator",
-            "spec": {"meshConfig": mesh_config},
-        }));
-    }
-    Ok(holder.unwrap_or_default())
 }
 
 fn refuse(job: &Job<'_>, replacements: &[Value]) -> Result<()> {

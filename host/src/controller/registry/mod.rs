@@ -20,7 +20,7 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{info, warn};
 
 use super::Controller;
-use super::write::cause;
+use crate::live::cause;
 use credentials::Credentials;
 use etcd::{Refusal, Session};
 
@@ -31,7 +31,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(8);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 const LOOKUPS_AT_ONCE: usize = 16;
 
-pub(super) struct Keeper {
+pub(super) struct Publisher {
     controller: Arc<Controller>,
     /// The registry of the last round, and those that it has replaced and that are still to be left.
     current: Option<Etcd>,
@@ -42,8 +42,8 @@ pub(super) struct Keeper {
 
 /// What the cluster asks of the registry. While it stays the same, only the clock starts a round.
 #[derive(Debug, PartialEq)]
-enum Wish {
-    /// The caches or the rules are in doubt.
+enum DesiredState {
+    /// A watch is behind, or a rule for the whole cluster is invalid.
     Unknown,
     NoRegistry,
     Registry {
@@ -53,7 +53,7 @@ enum Wish {
     },
 }
 
-impl Wish {
+impl DesiredState {
     fn of(registry: &Registry<'_>) -> Self {
         // Without an address, a Service that has only a host name would have no entries to change.
         let stand_in = |host| (host, [Ipv4Addr::UNSPECIFIED.into()].into());
@@ -65,7 +65,7 @@ impl Wish {
     }
 }
 
-impl Keeper {
+impl Publisher {
     pub(super) fn new(controller: Arc<Controller>) -> Self {
         let (current, retired, notes) = Default::default();
         Self { controller, current, retired, notes }
@@ -75,58 +75,59 @@ impl Keeper {
         let mut changes = self.controller.live.changes();
         let mut retry = SETTLE;
         loop {
-            let mut wish = self.wish();
-            let pause = match (self.round(&mut wish).await, &wish) {
+            let mut desired = self.desired();
+            let pause = match (self.round(&mut desired).await, &desired) {
                 (Err(error), _) => {
                     warn!(cause = &*printable(&cause(&error)), "the registry is behind");
                     self.controller.metrics.set_registry_current(false);
                     retry = LONGEST_RETRY.min(retry * 2);
                     retry
                 }
-                (Ok(()), Wish::Registry { resync, .. }) => {
+                (Ok(()), DesiredState::Registry { resync, .. }) => {
                     retry = SETTLE;
                     *resync
                 }
                 (Ok(()), _) => SETTLE * 4,
             };
             let deadline = Instant::now() + pause;
-            // A listener that has lagged has news as well, and the sender lives as long as we do.
+            // A listener that has lagged has missed changes, and the sender lives as long as we do.
             while timeout_at(deadline, changes.recv()).await.is_ok() {
                 sleep(SETTLE).await;
                 changes = changes.resubscribe();
-                if Instant::now() >= deadline || self.wish() != wish {
+                if Instant::now() >= deadline || self.desired() != desired {
                     break;
                 }
             }
         }
     }
 
-    /// Asks the registry of the cluster as it is now, unless that is in doubt.
+    /// Asks the registry of the cluster as it is now, unless its state is unknown.
     fn ask<T>(&self, question: impl FnOnce(Option<&Registry<'_>>) -> T) -> Option<T> {
         let state = self.controller.live.state();
         let registry = state.cluster.registry().ok().filter(|_| state.is_current())?;
         Some(question(registry.as_ref()))
     }
 
-    fn wish(&self) -> Wish {
-        self.ask(|registry| registry.map_or(Wish::NoRegistry, Wish::of)).unwrap_or(Wish::Unknown)
+    fn desired(&self) -> DesiredState {
+        self.ask(|registry| registry.map_or(DesiredState::NoRegistry, DesiredState::of))
+            .unwrap_or(DesiredState::Unknown)
     }
 
-    /// Leaves in `wish` what was planned for, which may be newer.
-    async fn round(&mut self, wish: &mut Wish) -> Result<()> {
-        let etcd = match wish {
-            Wish::Unknown => {
+    /// Leaves in `desired` what was planned for, which may be newer.
+    async fn round(&mut self, desired: &mut DesiredState) -> Result<()> {
+        let etcd = match desired {
+            DesiredState::Unknown => {
                 self.controller.metrics.set_registry_current(false);
                 return Ok(());
             }
-            Wish::NoRegistry => None,
-            Wish::Registry { etcd, .. } => Some(etcd.clone()),
+            DesiredState::NoRegistry => None,
+            DesiredState::Registry { etcd, .. } => Some(etcd.clone()),
         };
         // Other endpoints may be other members of the same etcd, so only the prefix tells.
         self.retired.extend(std::mem::replace(&mut self.current, etcd.clone()));
         self.retired.retain(|old| etcd.as_ref().is_none_or(|new| new.root() != old.root()));
         let mut outcome = match etcd {
-            Some(etcd) => self.publish(&etcd, wish).await,
+            Some(etcd) => self.publish(&etcd, desired).await,
             None => Ok(()),
         };
         for old in std::mem::take(&mut self.retired) {
@@ -138,18 +139,18 @@ impl Keeper {
         outcome
     }
 
-    async fn publish(&mut self, etcd: &Etcd, wish: &mut Wish) -> Result<()> {
+    async fn publish(&mut self, etcd: &Etcd, desired: &mut DesiredState) -> Result<()> {
         let hosts = self.ask(|registry| registry.map(Registry::hosts)).flatten();
         let addresses = resolve(hosts.unwrap_or_default()).await;
         let session = self.open(etcd).await?;
         let stored = session.read(&etcd.root()).await?;
         let plan = self.ask(|registry| {
             let registry = registry.filter(|it| it.etcd() == etcd)?;
-            *wish = Wish::of(registry);
+            *desired = DesiredState::of(registry);
             Some(registry.plan(&stored, &addresses))
         });
         let Some(plan) = plan.flatten() else {
-            bail!("its settings have changed, or are in doubt")
+            bail!("its settings have changed, a watch is behind or a rule is invalid")
         };
         let notes = BTreeSet::from_iter(plan.notes);
         notes.difference(&self.notes).for_each(|note| warn!(note, "not in the registry"));
@@ -229,11 +230,11 @@ async fn resolve(hosts: BTreeSet<String>) -> Addresses {
 mod tests {
     use exportgate_core::{Fleet, Options, Source};
 
-    use super::Wish;
+    use super::DesiredState;
 
     #[test]
-    fn a_change_to_a_service_with_only_a_host_name_is_a_new_wish() {
-        let wish = |port: u16| {
+    fn a_change_to_a_service_with_only_a_host_name_changes_the_desired_state() {
+        let desired = |port: u16| {
             let text = format!(
                 "--- {{apiVersion: exportgate.io/v1alpha1, kind: ExportMesh, metadata: {{name: default}},
   spec: {{registry: {{etcd: {{endpoints: ['http://etcd.example:2379']}}}}}}}}
@@ -242,8 +243,8 @@ mod tests {
   status: {{loadBalancer: {{ingress: [{{hostname: lb.example}}]}}}}}}"
             );
             let fleet = Fleet::read([&Source::new("a.yaml", &text)], Options::default()).unwrap();
-            Wish::of(&fleet.registry(None).unwrap())
+            DesiredState::of(&fleet.registry(None).unwrap())
         };
-        assert_ne!(wish(80), wish(443));
+        assert_ne!(desired(80), desired(443));
     }
 }

@@ -1,29 +1,27 @@
 import { decode as decodeBytes, Session } from "../wasm/exportgate.js";
+import { assertReady, encode, unwrap } from "./module.js";
 import type {
+  AdmissionRequest,
   AdmissionReview,
+  AdmitOptions,
+  Call,
   Decisions,
   Explanation,
   Finding,
   Located,
   Matrix,
-  Rehearsed,
-  ServiceAccess,
-  TestReport,
-  Verdict,
-} from "./answers.js";
-import { assertReady, encode, unwrap } from "./module.js";
-import type {
-  AdmissionRequest,
-  AdmitOptions,
-  Call,
   MatrixWindow,
   Options,
   PodCall,
+  Rehearsed,
   Selection,
+  ServiceAccess,
   Site,
   Source,
+  TestReport,
+  Verdict,
   Writer,
-} from "./questions.js";
+} from "./types.js";
 
 /**
  * The clusters of an input, and the questions that can be put to them.

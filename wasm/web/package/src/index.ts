@@ -1,4 +1,3 @@
-export type * from "./answers.js";
-export type * from "./questions.js";
+export type * from "./types.js";
 export { decode, Fleet, locate } from "./fleet.js";
 export { ExportgateError, init } from "./module.js";

@@ -1,7 +1,7 @@
 // Loads the WebAssembly module, and speaks its JSON.
 
 import instantiate, { initSync } from "../wasm/exportgate.js";
-import type { Finding } from "./answers.js";
+import type { Finding } from "./types.js";
 
 interface Refusal {
   message: string;

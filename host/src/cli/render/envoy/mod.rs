@@ -7,11 +7,10 @@ pub(super) mod routing;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::Args;
-use exportgate_core::Port;
-use exportgate_core::filter::{Config, Protocol, Role};
+use exportgate_core::filter::{Protocol, Role};
 use serde_json::{Value, json};
 
 use self::routing::{Endpoint, Routing};
@@ -72,7 +71,9 @@ pub(super) fn render(job: &Job<'_>, filter: &filter::Flags, flags: &Flags) -> Re
     let mut config = job.fleet.filter_config(job.cluster, role, &options)?;
     let routing = if role == Role::Sidecar {
         ensure!(!options.services.is_empty(), "a sidecar outside Istio needs `--service`");
-        let target = target_port(&config, options.target_port.take(), listen, flags)?;
+        let upstream_port = flags.upstream.as_ref().map(|upstream| upstream.port);
+        let target =
+            config.sidecar_target_port(options.target_port.take(), listen.port(), upstream_port)?;
         let routing = Routing::to_workload(&config, &target, flags.upstream.as_ref())?;
         options.target_port = Some(target);
         config = job.fleet.filter_config(job.cluster, role, &options)?;
@@ -98,32 +99,6 @@ pub(super) fn render(job: &Job<'_>, filter: &filter::Flags, flags: &Flags) -> Re
     match job.output {
         Format::Text | Format::Yaml => job.console.yaml_documents([bootstrap]),
         Format::Json => job.console.json(&bootstrap),
-    }
-}
-
-/// The one port of the workload that a sidecar's listener stands for.
-fn target_port(
-    config: &Config,
-    given: Option<Port>,
-    listen: SocketAddr,
-    flags: &Flags,
-) -> Result<Port> {
-    let mut targets = Vec::new();
-    for target in config.upstreams(listen.port()).into_iter().filter_map(|it| it.target_port) {
-        targets.extend((!targets.contains(&target)).then_some(target));
-    }
-    let all = targets.iter().map(|port| format!("`{port}`")).collect::<Vec<_>>().join(", ");
-    let is_target = |port: &Port| targets.is_empty() || targets.contains(port);
-    let ports = flags.upstream.iter().map(|upstream| upstream.port).chain([listen.port()]);
-    match (given, ports.map(Port::Number).find(is_target), targets.as_slice()) {
-        (Some(port), ..) if !is_target(&port) => {
-            bail!("no Service has the target port `{port}`, only {all}")
-        }
-        (Some(port), ..) | (_, Some(port), _) => Ok(port),
-        (.., [first, rest @ ..]) if rest.is_empty() || flags.upstream.is_none() => {
-            Ok(first.clone())
-        }
-        _ => bail!("say with `--target-port` which of the target ports {all} the upstream is"),
     }
 }
 

@@ -77,21 +77,20 @@ impl Routing {
         // On TCP the filter sees only the SNI, so a plain name must leave no choice of port.
         let local_port = if config.protocol() == Protocol::Tcp { 0 } else { local_port };
         let (mut clusters, mut virtual_hosts) = (Vec::new(), Vec::new());
-        for Upstream { host, aliases, port, is_implied, is_http2, .. } in
+        for Upstream { host, aliases, port, is_implied, is_http2, cluster_name: name, .. } in
             config.upstreams(local_port)
         {
             let hosts = || [&host].into_iter().chain(&aliases);
             let bare = hosts().filter(|_| is_implied).cloned();
             let endpoint = Endpoint { host: host.clone(), port };
             if config.protocol() == Protocol::Tcp {
-                let names = [format!("outbound_.{port}_._.{host}")].into_iter().chain(bare);
+                let names = [name].into_iter().chain(bare);
                 clusters.extend(names.map(|name| cluster(&name, &endpoint, false)));
                 continue;
             }
             let ports = [port, local_port];
             let ports = ports.iter().take(if is_implied && port != local_port { 2 } else { 1 });
             let full = ports.flat_map(|port| hosts().map(move |host| format!("{host}:{port}")));
-            let name = format!("outbound|{port}||{host}");
             let (domains, route) = (full.chain(bare).collect::<Value>(), route(&any_path(), &name));
             virtual_hosts.push(json!({"name": name, "domains": domains, "routes": [route]}));
             clusters.push(cluster(&name, &endpoint, is_http2));

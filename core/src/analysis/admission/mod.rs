@@ -1,0 +1,180 @@
+//! Admission: may this write go through?
+//!
+//! A write is refused when it adds an error finding. So it is judged by checking the few objects
+//! that it affects twice, without it and with it:
+//!
+//! ```text
+//! review → write → related objects → findings before and after → judgement → response
+//! ```
+//!
+//! The related objects come from a [`Fleet`], or else from a [`LiveCluster`], whose host sends them
+//! along to an engine that holds nothing but the rules.
+
+mod escape;
+mod judge;
+mod rehearsal;
+mod related;
+mod response;
+mod review;
+mod suspend;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+#[cfg(test)]
+pub(crate) use rehearsal::Rehearsed;
+pub(crate) use rehearsal::{Rehearsal, rehearse};
+pub use response::{Response, ReviewResponse};
+pub use review::{Operation, Review};
+
+use crate::base::Error;
+use crate::index::{Cluster, Fleet, LiveCluster};
+use crate::load::{LiveObject, ObjectKey, read_object};
+use crate::model::{Kind, ObjectId, SERVICE_EXPORT_GROUPS};
+use judge::{Judgement, Remark, ReviewScope};
+use related::RelatedObjects;
+use review::Write;
+
+/// A review, and how it is to be judged.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Admit {
+    /// What the API server sent.
+    pub review: Review,
+    /// The cluster that it comes from. It may be left out where there is only one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    /// Warn, and never refuse.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub audit: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    context: Option<Context>,
+}
+
+/// The related objects of a live cluster. They take the place of every loaded object but the rules.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+struct Context {
+    objects: Vec<Box<RawValue>>,
+    /// Whether the write affects more objects than these.
+    #[serde(skip_serializing_if = "is_false")]
+    partial: bool,
+    /// Why the rules may be incomplete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    doubt: Option<String>,
+}
+
+#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde calls it")]
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+impl Admit {
+    /// Asks for the verdict on `review`.
+    pub fn new(review: Review) -> Self {
+        Self { review, cluster: None, audit: false, context: None }
+    }
+
+    /// Brings along the objects of `cluster` that the write affects.
+    ///
+    /// Returns those that the cluster lacks and that may have been created just now. Ask the API
+    /// server for them, and [`bring`](Self::bring) what it has.
+    pub fn prepare(&mut self, cluster: &LiveCluster) -> Vec<ObjectKey> {
+        let Ok(Some(write)) = self.review.write() else {
+            self.context = Some(Context::default());
+            return Vec::new();
+        };
+        let RelatedObjects { objects, missing, is_partial, .. } =
+            RelatedObjects::of(&cluster.index, &write);
+        let objects = objects.keys().filter_map(|id| cluster.manifests.get(id)).cloned().collect();
+        self.context = Some(Context { objects, partial: is_partial, doubt: None });
+        missing.into_iter().map(ObjectKey).collect()
+    }
+
+    /// Brings along one more object.
+    pub fn bring(&mut self, object: LiveObject) {
+        self.context.get_or_insert_default().objects.push(object.manifest);
+    }
+
+    /// Says why the rules may be incomplete. The write is then judged as if one were invalid.
+    pub fn doubt(&mut self, cause: &str) {
+        self.context.get_or_insert_default().doubt = Some(cause.to_owned());
+    }
+
+    /// The ServiceExports to ask the API server for when a response is
+    /// [`provisional`](ReviewResponse::provisional).
+    pub fn possible_exports(&self) -> Vec<ObjectKey> {
+        let Ok(Some(write)) = self.review.write() else { return Vec::new() };
+        let in_group = |group| ObjectId { kind: Kind::ServiceExport, group, ..write.id().clone() };
+        SERVICE_EXPORT_GROUPS.iter().copied().map(in_group).map(ObjectKey).collect()
+    }
+
+    /// The response when no verdict can be had: a refusal, unless the write could not be refused.
+    pub fn fail(&self, cause: &str) -> ReviewResponse {
+        let remark = Remark::new(response::FAILURE, &format!("cannot judge this write: {cause}"));
+        let is_refusable = matches!(self.review.operation(), Operation::Create | Operation::Update);
+        let refusals = is_refusable.then_some(remark).into_iter().collect();
+        self.respond(&Judgement { refusals, ..Judgement::default() })
+    }
+
+    fn respond(&self, judgement: &Judgement) -> ReviewResponse {
+        ReviewResponse::new(self.review.uid(), judgement, self.audit)
+    }
+}
+
+pub(crate) fn admit(fleet: &Fleet, admit: &Admit) -> Result<ReviewResponse, Error> {
+    let cluster = admitting(fleet, admit)?;
+    let write = match admit.review.write() {
+        Ok(Some(write)) => write,
+        Ok(None) => return Ok(admit.respond(&Judgement::default())),
+        Err(finding) => {
+            let refusals = vec![Remark::from(&*finding)];
+            return Ok(admit.respond(&Judgement { refusals, ..Judgement::default() }));
+        }
+    };
+    Ok(admit.respond(&judge_write(fleet, cluster, &write, admit.context.as_ref())?))
+}
+
+fn judge_write(
+    fleet: &Fleet,
+    cluster: &Cluster,
+    write: &Write<'_>,
+    context: Option<&Context>,
+) -> Result<Judgement, Error> {
+    let mut view = cluster.rules_alone();
+    let mut known = ReviewScope {
+        is_live: context.is_some(),
+        is_only_cluster: fleet.clusters.len() == 1 && cluster.rules().spec().clusters.len() <= 1,
+        ..ReviewScope::default()
+    };
+    if let Some(Context { objects, partial, doubt }) = context {
+        for manifest in objects {
+            read_object(manifest)?.into_iter().for_each(|object| view.replace(object));
+        }
+        known.is_partial = *partial;
+        known.why_suspended = doubt.clone().or_else(|| cluster.why_suspended());
+    } else {
+        let RelatedObjects { objects, is_partial, .. } = RelatedObjects::of(cluster, write);
+        for object in objects.into_values() {
+            view.replace(object);
+        }
+        known.is_partial = is_partial;
+    }
+    Ok(judge::judge(view, write, &known))
+}
+
+/// Files must be fixed before they are asked about. A live cluster is fixed through admission.
+fn admitting<'f>(fleet: &'f Fleet, admit: &Admit) -> Result<&'f Cluster, Error> {
+    if admit.context.is_some()
+        && let (None, Some(only), 1) =
+            (&admit.cluster, fleet.clusters.values().next(), fleet.clusters.len())
+    {
+        return Ok(only);
+    }
+    fleet.one_cluster(admit.cluster.as_deref())
+}
+
+pub(crate) fn check_servable(fleet: &Fleet, name: Option<&str>) -> Result<(), Error> {
+    fleet.one_cluster(name)?.check_declared()
+}

@@ -1,0 +1,203 @@
+//! The objects that the findings on a write depend on, beside the rules.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::review::Write;
+use crate::analysis::check::waypoint_of;
+use crate::base::Name;
+use crate::index::{Cluster, Directory, NamespaceIndex};
+use crate::model::{ExportTo, Kind, Namespace, Object, ObjectHeader, ObjectId, Service};
+use crate::policy::{Level, Resolver};
+
+/// A rule can affect a whole cluster, and still its review must end in time. Only the warning
+/// about other objects is cut short by this, never a verdict.
+const MAX_OBJECTS: usize = 10_000;
+/// One review asks the API server for no more. The labels of further namespaces stay unknown.
+const MAX_MISSING: usize = 16;
+
+pub(super) struct RelatedObjects<'a> {
+    cluster: &'a Cluster,
+    pub objects: BTreeMap<&'a ObjectId, Object>,
+    /// What the cluster lacks, and might get in the same `kubectl apply` as the write.
+    pub missing: Vec<ObjectId>,
+    pub is_partial: bool,
+}
+
+impl<'a> RelatedObjects<'a> {
+    pub(super) fn of(cluster: &'a Cluster, write: &Write<'_>) -> Self {
+        let (objects, missing, is_partial) = Default::default();
+        let mut related = Self { cluster, objects, missing, is_partial };
+        let (id, home, rules) = (write.id(), write.id().home(), cluster.rules());
+        if id.namespace.is_some() {
+            related.need_namespace(home);
+        }
+        let [old, new] = [write.old.as_ref(), Some(&write.new)].map(|object| written(object?));
+        for name in new.iter().flat_map(|visible_to| &visible_to.names) {
+            if old.is_none_or(|old| !old.names.contains(name)) {
+                related.need_namespace(name);
+            }
+        }
+        if let Some(old) = old {
+            related.named_by(old);
+        }
+
+        match (&write.new, id.kind) {
+            (Object::Service(service), _) => related.around_service(service),
+            (Object::Export(_), _) => match cluster.in_namespace(home).services.get(&id.name) {
+                Some(service) => related.add(&service.header, Object::Service(service.clone())),
+                // An update to a ServiceExport adds nothing, whatever its Service is like.
+                None if write.old.is_some() => {}
+                None => related.need(ObjectId { kind: Kind::Service, group: "", ..id.clone() }),
+            },
+            (Object::Networking(_), kind) => related.named_by(rules.default_export_to(kind)),
+            (Object::Namespace(new), _) => related.around_namespace(write.old.as_ref(), new),
+            _ if rules.scope_of(id).is_some() => {
+                related.contents(&[cluster.in_namespace(home)], |_| true);
+            }
+            (_, kind) if kind.is_rule() => {
+                related.contents(&cluster.by_namespace.values().collect::<Vec<_>>(), |_| true);
+            }
+            _ => {}
+        }
+        related
+    }
+
+    fn around_service(&mut self, service: &Service) {
+        let (cluster, header) = (self.cluster, &service.header);
+        self.exports(cluster.in_namespace(header.namespace()), header.name());
+        if let Some((namespace, name)) = waypoint_of(cluster, service)
+            && let Some(waypoint) = cluster.in_namespace(namespace).services.get(name)
+        {
+            self.namespace(namespace);
+            self.add(&waypoint.header, Object::Service(waypoint.clone()));
+        }
+        // The warnings on what guardrails cut name the namespaces that an inherited value reaches.
+        if service.inline.export_to.is_some() {
+            return;
+        }
+        let resolution = Resolver::new(cluster, header.namespace()).resolve(service);
+        let inherited = resolution.export_to.winner();
+        let mut limiting = resolution.covering().filter(|rule| rule.limits.export_to.is_some());
+        self.named_by(cluster.rules().default_export_to(Kind::Service));
+        if limiting.any(|rule| inherited.level >= Level::Namespace || !rule.enforces) {
+            let reached = Directory::new(cluster).names(&[inherited.value], header.namespace());
+            reached.iter().flatten().take(MAX_OBJECTS).for_each(|name| self.namespace(name));
+        }
+    }
+
+    fn around_namespace(&mut self, old: Option<&Object>, new: &Namespace) {
+        let (cluster, name) = (self.cluster, new.header.name());
+        let is_relabelled =
+            !matches!(old, Some(Object::Namespace(old)) if old.labels == new.labels);
+        if !is_relabelled {
+            return;
+        }
+        self.contents(&[cluster.in_namespace(name)], |_| true);
+        // Its labels also settle whether a guardrail lets other namespaces' objects be seen there.
+        let mut limits = cluster.rules().guardrails.iter().flat_map(|rule| &rule.limits.export_to);
+        if old.is_some() && limits.any(|limit| !limit.value.selectors.is_empty()) {
+            let names_it =
+                |visible_to: Option<&ExportTo>| visible_to.is_some_and(|a| a.names.contains(name));
+            self.contents(&cluster.by_namespace.values().collect::<Vec<_>>(), names_it);
+        }
+    }
+
+    /// The objects of `by_namespace` whose own `exportTo` is `wanted`, each with what its findings need.
+    /// Those that ask for something come first, in case there is no room for all.
+    fn contents(
+        &mut self,
+        by_namespace: &[&'a NamespaceIndex],
+        wanted: impl Fn(Option<&ExportTo>) -> bool,
+    ) {
+        let asks = |objects: &NamespaceIndex, service: &Service| {
+            service.annotation().is_some()
+                || service.global.is_some()
+                || objects.exports.contains_key(service.header.name())
+        };
+        let services = |asking: bool| {
+            by_namespace.iter().flat_map(move |&objects| {
+                let some =
+                    objects.services.values().filter(move |one| asks(objects, one) == asking);
+                some.map(|service| (&service.header, Object::Service(service.clone())))
+            })
+        };
+        let others = by_namespace.iter().flat_map(|objects| {
+            let alone =
+                objects.exports.iter().filter(|(name, _)| !objects.services.contains_key(*name));
+            let exports = alone.flat_map(|(_, exports)| exports);
+            let networking = objects.networking.values();
+            (exports.map(|export| (&export.header, Object::Export(export.clone())))).chain(
+                networking.map(|object| (&object.header, Object::Networking(object.clone()))),
+            )
+        });
+        let all = others.chain(services(true)).chain(services(false));
+        for (header, object) in all.filter(|(_, object)| wanted(written(object))) {
+            if self.objects.len() >= MAX_OBJECTS {
+                self.is_partial = true;
+                return;
+            }
+            self.namespace(header.namespace());
+            self.named_by(
+                written(&object).unwrap_or(self.cluster.rules().default_export_to(header.id.kind)),
+            );
+            self.exports(self.cluster.in_namespace(header.namespace()), header.name());
+            self.add(header, object);
+        }
+    }
+
+    fn exports(&mut self, objects: &'a NamespaceIndex, name: &str) {
+        for export in objects.exports_of(name) {
+            self.add(&export.header, Object::Export(export.clone()));
+        }
+    }
+
+    fn named_by(&mut self, visible_to: &ExportTo) {
+        visible_to.names.iter().for_each(|name| self.namespace(name));
+    }
+
+    /// Its Namespace, or else something that shows that it exists.
+    fn namespace(&mut self, name: &str) {
+        let objects = self.cluster.in_namespace(name);
+        if let Some(namespace) = &objects.namespace {
+            self.add(&namespace.header, Object::Namespace(Arc::clone(namespace)));
+        } else if let Some(service) = objects.services.values().next() {
+            self.add(&service.header, Object::Service(service.clone()));
+        }
+    }
+
+    fn need_namespace(&mut self, name: &Name) {
+        self.namespace(name);
+        if self.cluster.in_namespace(name).namespace.is_none() {
+            self.need(ObjectId {
+                kind: Kind::Namespace,
+                group: "",
+                namespace: None,
+                name: name.clone(),
+            });
+        }
+    }
+
+    fn need(&mut self, id: ObjectId) {
+        if self.missing.len() < MAX_MISSING && !self.missing.contains(&id) {
+            self.missing.push(id);
+        }
+    }
+
+    fn add(&mut self, header: &'a ObjectHeader, object: Object) {
+        self.objects.insert(&header.id, object);
+    }
+}
+
+/// The `exportTo` that an object has itself.
+pub(super) fn written(object: &Object) -> Option<&ExportTo> {
+    let written = match object {
+        Object::Service(service) => service.annotation(),
+        Object::Namespace(namespace) => namespace.inline.export_to.as_ref(),
+        Object::Networking(object) => object.export_to.as_ref(),
+        Object::Policy(policy) => policy.settings.export_to.as_ref(),
+        Object::Guardrail(guardrail) => guardrail.limits.export_to.as_ref(),
+        _ => None,
+    };
+    written.map(|written| &*written.value)
+}

@@ -1,0 +1,122 @@
+//! Findings: where objects depart from policy, or from what their author likely meant.
+//!
+//! What concerns one object and its namespace is in [`ObjectChecks`], which needs no more of the
+//! cluster than a decision does. The other checks compare objects, namespaces or clusters.
+
+mod cluster_local;
+mod copies;
+mod destinations;
+mod filter;
+mod importers;
+mod network;
+mod object;
+mod publishing;
+mod references;
+mod rules;
+mod single;
+mod usage;
+mod warnings;
+mod waypoint;
+
+use std::collections::BTreeMap;
+
+pub(crate) use cluster_local::Hosts;
+pub(crate) use filter::{is_guarded_gateway, no_clusters, unguarded_gateways};
+pub(crate) use importers::Importers;
+pub(crate) use object::ObjectChecks;
+pub(crate) use publishing::forbidden_publishing;
+pub(crate) use single::on_object;
+pub(crate) use waypoint::waypoint_of;
+
+use crate::base::{Finding, Name};
+use crate::index::{Cluster, Directory, Fleet};
+use crate::model::ControlPlane;
+use crate::policy::{Resolver, mesh_profile};
+use copies::Copies;
+use references::KnownNamespaces;
+use usage::{Ties, UnknownLabels, Usage};
+
+pub(crate) fn check(fleet: &Fleet) -> Vec<Finding> {
+    let mut findings = check_clusters(&fleet.clusters);
+    findings.extend(fleet.notes.iter().cloned());
+    findings.sort_by(Finding::by_place);
+    findings
+}
+
+pub(crate) fn assumptions(fleet: &Fleet) -> Vec<String> {
+    let importers = fleet.clusters.values().map(|it| Importers::of(it.rules(), &fleet.clusters));
+    importers.flat_map(|it| [it.assumption(), it.stand_in()]).flatten().collect()
+}
+
+/// Every finding on the objects of `clusters`, in no order.
+pub(crate) fn check_clusters(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding> {
+    let known = KnownNamespaces::of(clusters.values());
+    let (mut usage, mut copies) = (Usage::default(), Copies::default());
+    let (planes, mut hosts) = (control_planes(clusters), Hosts::default());
+    let mut all = Vec::new();
+    for cluster in clusters.values() {
+        let directory = Directory::new(cluster);
+        let importers = Importers::of(cluster.rules(), clusters);
+        let (mut unknown_labels, mut ties) = (UnknownLabels::default(), Ties::default());
+        let mut findings = rules::check(cluster.rules());
+        findings.extend(cluster.invalid().flat_map(|invalid| cluster.findings_of(invalid)));
+        findings.extend(network::check(cluster));
+        findings.extend(known.check(cluster));
+        findings.extend(unguarded_gateways(cluster));
+        findings.extend(destinations::check(cluster, &directory));
+
+        for name in cluster.by_namespace.keys() {
+            let resolver = Resolver::new(cluster, name);
+            let (objects, checks) =
+                (resolver.objects, ObjectChecks::new(&resolver, &directory, &importers));
+            findings
+                .extend(objects.namespace.iter().flat_map(|object| object.inline.findings.clone()));
+            for resolution in resolver.resolve_all() {
+                findings.extend(checks.service_and_exports(&resolution));
+                findings.extend(waypoint::check(cluster, &resolution));
+                usage.note_service(&resolution);
+                unknown_labels.note(name, resolution.unknown_matches.iter().copied());
+                ties.note_service(&resolution);
+                if clusters.len() > 1 {
+                    copies.note(&resolver, &resolution, &directory);
+                }
+                if !planes.is_empty() {
+                    hosts.note(cluster, &resolution);
+                }
+            }
+            for (name, exports) in &objects.exports {
+                if !objects.services.contains_key(name) {
+                    findings.extend(exports.iter().flat_map(|export| checks.export(export, None)));
+                    usage.note_guardrails(checks.guardrails_of_any_service_named(name));
+                }
+            }
+            for object in objects.networking.values() {
+                findings.extend(checks.networking(object));
+                let coverage: Vec<_> =
+                    resolver.coverage(object.header.id.kind, object.subject()).collect();
+                usage.note_guardrails(coverage.iter().filter(|c| c.1.applies()).map(|c| c.0));
+                unknown_labels.note_guardrails(name, &coverage);
+            }
+        }
+        findings.extend(unknown_labels.findings(cluster));
+        findings.extend(ties.findings(cluster.rules()));
+        all.extend(findings.into_iter().map(|finding| finding.in_cluster(&cluster.name)));
+    }
+    all.extend(usage.findings(clusters));
+    all.extend(copies.findings());
+    all.extend(hosts.findings(&planes, clusters.len() == 1));
+    all
+}
+
+/// The control planes that keep hosts cluster-local, unless nothing shows that one has to.
+fn control_planes(clusters: &BTreeMap<Name, Cluster>) -> Vec<ControlPlane<'_>> {
+    let with_sidecars = |it: &&Cluster| {
+        mesh_profile(it.rules().profile).uses_cluster_local()
+            && (clusters.len() > 1 || it.rules().spec().manage_service_settings)
+    };
+    let planes = clusters.values().filter(with_sidecars).map(|cluster| {
+        let plane = ControlPlane::of(&cluster.name, cluster.rules().spec());
+        (plane.primary, plane)
+    });
+    planes.collect::<BTreeMap<_, _>>().into_values().collect()
+}

@@ -1,0 +1,184 @@
+//! The findings on one object that another system would act on: requests and `exportTo` values.
+
+use super::{Importers, forbidden_publishing};
+use crate::base::{Code, Finding, Name, listed};
+use crate::index::Directory;
+use crate::model::{
+    ExportTo, Guardrail, Match, Mode, Networking, ObjectHeader, ServiceExport, ServiceType,
+};
+use crate::policy::{Resolution, Resolver};
+
+/// Checks the objects of one namespace, one at a time.
+pub(crate) struct ObjectChecks<'c, 'a> {
+    pub(super) resolver: &'c Resolver<'a>,
+    pub(super) directory: &'c Directory<'a>,
+    pub(super) importers: &'c Importers<'a>,
+}
+
+impl<'c, 'a> ObjectChecks<'c, 'a> {
+    pub(crate) fn new(
+        resolver: &'c Resolver<'a>,
+        directory: &'c Directory<'a>,
+        importers: &'c Importers<'a>,
+    ) -> Self {
+        Self { resolver, directory, importers }
+    }
+
+    pub(crate) fn service_and_exports(&self, resolution: &Resolution<'a>) -> Vec<Finding> {
+        let exports = self.resolver.objects.exports_of(resolution.service.header.name());
+        let mut findings = self.service(resolution);
+        findings.extend(exports.iter().flat_map(|export| self.export(export, Some(resolution))));
+        findings
+    }
+
+    /// Managed labels and annotations are judged like any other, since anyone can claim that they are managed.
+    pub(crate) fn service(&self, resolution: &Resolution<'a>) -> Vec<Finding> {
+        let (rules, service) = (self.resolver.rules, resolution.service);
+        let mut findings = service.inline.findings.clone();
+        if let (Match::Yes, span) =
+            self.resolver.profile().asks_on_service(rules, self.resolver.namespace, service)
+        {
+            let remedy = "take the Service out of the global scope";
+            let forbidden = forbidden_request(&service.header, resolution, remedy);
+            findings.extend(forbidden.into_iter().map(|finding| finding.at(span)));
+        }
+        if let Some(annotation) = service.annotation() {
+            let gateway = self.serving_gateway(resolution);
+            let forbidden = resolution.covering().filter_map(|guardrail| {
+                self.too_wide(
+                    &service.header,
+                    &annotation.value,
+                    guardrail,
+                    gateway.map(|name| &**name),
+                )
+            });
+            findings.extend(forbidden.map(|finding| finding.at(annotation.span)));
+        }
+        findings.extend(forbidden_publishing(resolution, rules));
+        findings.extend(self.service_warnings(resolution));
+        findings
+    }
+
+    /// `resolution` is that of the ServiceExport's Service, if it has one.
+    pub(crate) fn export(
+        &self,
+        export: &ServiceExport,
+        resolution: Option<&Resolution<'a>>,
+    ) -> Vec<Finding> {
+        let header = &export.header;
+        let remedy = "remove the ServiceExport";
+        let is_request = self.resolver.profile().reads_service_exports();
+        let mut findings = Vec::new();
+        if let Some(resolution) = resolution {
+            if resolution.service.r#type == ServiceType::ExternalName {
+                let message = format!("{} names an ExternalName Service", header.id);
+                findings.push(
+                    header
+                        .finding(Code::InvalidServiceType, message)
+                        .with_related(resolution.service.header.place(), "it has no endpoints")
+                        .with_help(remedy),
+                );
+            }
+            if is_request {
+                findings.extend(forbidden_request(header, resolution, remedy));
+            }
+        } else {
+            let message = format!("{} has no Service of its name", header.id);
+            findings.push(header.finding(Code::NoService, message));
+            let guardrails = self.guardrails_of_any_service_named(header.name());
+            let forbidden = guardrails.filter_map(|rule| forbidden_by(header, rule, remedy));
+            findings.extend(forbidden.filter(|_| is_request));
+        }
+        findings
+    }
+
+    pub(super) fn guardrails_of_any_service_named(
+        &self,
+        name: &str,
+    ) -> impl Iterator<Item = &'a Guardrail> {
+        let Resolver { cluster, namespace, guardrails, .. } = self.resolver;
+        (guardrails.iter().copied())
+            .filter(move |guardrail| guardrail.covers_any_service_named(name, *cluster, *namespace))
+    }
+
+    /// Judges the effective `exportTo`, so that leaving the field out is no way past a guardrail.
+    pub(crate) fn networking(&self, object: &'a Networking) -> Vec<Finding> {
+        let (header, rules) = (&object.header, self.resolver.rules);
+        let covering =
+            self.resolver.coverage(header.id.kind, object.subject()).filter(|c| c.1.applies());
+        let visible_to = rules.export_to_of(object);
+        let forbidden = covering.filter_map(|(guardrail, _)| {
+            let finding = self.too_wide(header, visible_to, guardrail, None)?;
+            Some(match &object.export_to {
+                Some(own) => finding.at(own.span),
+                None => finding.with_help(format!(
+                    "it has no `spec.exportTo`, so it gets the mesh's default, `{visible_to}`: set one"
+                )),
+            })
+        });
+        object.rejection.iter().cloned().chain(forbidden).collect()
+    }
+
+    /// The namespace of the east-west gateway, while that serves the Service.
+    pub(super) fn serving_gateway(&self, resolution: &Resolution<'a>) -> Option<&'a Name> {
+        self.resolver.rules.gateway_namespace().filter(|_| resolution.reason.is_exported())
+    }
+
+    /// An east-west gateway must see what it serves, so an `exportTo` may always name its namespace.
+    fn too_wide(
+        &self,
+        header: &ObjectHeader,
+        visible_to: &'a ExportTo,
+        guardrail: &'a Guardrail,
+        gateway: Option<&str>,
+    ) -> Option<Finding> {
+        let limit = guardrail.limits.export_to.as_ref()?;
+        let mut beyond = self.directory.beyond(visible_to, &limit.value, header.namespace());
+        beyond.retain(|name| Some(&**name) != gateway);
+        if beyond.is_empty() {
+            return None;
+        }
+        let whom = if visible_to.everyone { "every namespace".to_owned() } else { listed(&beyond) };
+        let message = format!("{} is visible to {whom}, {}", header.id, guardrail.forbids_clause());
+        Some(
+            guardrail
+                .violation(header, Code::ExportToForbidden, &message)
+                .with_entries(beyond)
+                .with_related(guardrail.header.place_of(limit.span), "the limit")
+                .with_help(format!("keep its `exportTo` within `{}`", limit.value)),
+        )
+    }
+}
+
+/// The findings on `request`, which asks for the export of a Service that may be `Never`.
+fn forbidden_request(
+    request: &ObjectHeader,
+    resolution: &Resolution<'_>,
+    remedy: &str,
+) -> Vec<Finding> {
+    let by_guardrails =
+        resolution.covering().filter_map(|rule| forbidden_by(request, rule, remedy));
+    let mut findings: Vec<_> = by_guardrails.collect();
+    let inherited = resolution.export.winner();
+    let is_cut = resolution.enforcing().any(|guardrail| guardrail.export_limit() == Mode::Never);
+    if inherited.value == Mode::Never && !is_cut {
+        let message = format!("{} asks for an export, but {}", request.id, resolution.why_mode());
+        let help = format!("{remedy}, or label the Service `exportgate.io/export: manual`");
+        let finding = request.finding(Code::ExportForbidden, message).with_help(help);
+        findings.push(
+            inherited.place().into_iter().fold(finding, |f, at| f.with_related(at, "set here")),
+        );
+    }
+    findings
+}
+
+fn forbidden_by(request: &ObjectHeader, guardrail: &Guardrail, remedy: &str) -> Option<Finding> {
+    let limit = guardrail.limits.export.as_ref().filter(|limit| limit.value == Mode::Never)?;
+    let message = format!("{} asks for an export, {}", request.id, guardrail.forbids_clause());
+    Some(
+        guardrail
+            .violation(request, Code::ExportForbidden, &message)
+            .with_related(guardrail.header.place_of(limit.span), "the limit")
+            .with_help(format!("{remedy}, or ask an admin for an exception to the guardrail")),
+    )
+}

@@ -1,0 +1,71 @@
+//! `unknown-namespace`: names in an `exportTo` that are likely misspelt.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::base::{Code, Finding, Name, Spanned, listed, nearest};
+use crate::index::Cluster;
+use crate::model::{ExportTo, Kind, ObjectHeader};
+
+/// To look for a near miss among more namespaces than this, for each finding, would be quadratic.
+const MAX_SEARCHED: usize = 1000;
+
+/// The namespaces of all clusters. None if the input has no Namespace, and so does not tell.
+pub(super) struct KnownNamespaces<'a>(Option<BTreeSet<&'a Name>>);
+
+impl<'a> KnownNamespaces<'a> {
+    pub(super) fn of(clusters: impl Iterator<Item = &'a Cluster> + Clone) -> Self {
+        let mut by_namespace = clusters.clone().flat_map(|cluster| cluster.by_namespace.values());
+        let known = |cluster: &'a Cluster| {
+            cluster.namespaces().into_iter().chain(cluster.rules().gateway_namespace())
+        };
+        Self(
+            by_namespace
+                .any(|objects| objects.namespace.is_some())
+                .then(|| clusters.flat_map(known).collect()),
+        )
+    }
+
+    pub(super) fn check(&self, cluster: &Cluster) -> Vec<Finding> {
+        let rules = cluster.rules();
+        let mut findings = Vec::new();
+        let mut check = |header, written| findings.extend(self.unknown(header, written));
+        for (header, settings) in rules.all_settings() {
+            check(header, settings.export_to.as_ref());
+        }
+        if let Some(config) = &rules.mesh_config {
+            check(&config.header, config.default_export_to(Kind::Service));
+            check(&config.header, config.default_export_to(Kind::VirtualService));
+        }
+        for objects in cluster.by_namespace.values() {
+            if let Some(namespace) = &objects.namespace {
+                check(&namespace.header, namespace.inline.export_to.as_ref());
+            }
+            for service in objects.services.values() {
+                check(&service.header, service.inline.export_to.as_ref());
+            }
+            for object in objects.networking.values() {
+                check(&object.header, object.export_to.as_ref());
+            }
+        }
+        findings
+    }
+
+    pub(super) fn unknown(
+        &self,
+        header: &ObjectHeader,
+        written: Option<&Spanned<Arc<ExportTo>>>,
+    ) -> Option<Finding> {
+        let (known, written) = (self.0.as_ref()?, written?);
+        let unknown: Vec<_> =
+            written.value.names.iter().filter(|name| !known.contains(name)).collect();
+        let searched = known.iter().take(MAX_SEARCHED).map(|name| &***name);
+        let near = nearest(unknown.first()?, searched);
+        let message = format!("{} names {}, which no cluster has", header.id, listed(&unknown));
+        let finding = header.finding(Code::UnknownNamespace, message).at(written.span);
+        Some(
+            near.into_iter()
+                .fold(finding, |f, near| f.with_help(format!("did you mean `{near}`?"))),
+        )
+    }
+}

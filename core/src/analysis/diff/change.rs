@@ -1,0 +1,145 @@
+//! The answers of `diff`.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::ExampleCall;
+use crate::analysis::decide::Decision;
+use crate::base::{display_variant_names, printable};
+
+/// What a change of the input does.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Diff {
+    /// Whether anyone gains anything.
+    pub widens: bool,
+    /// Sorted by cluster, namespace, name and kind.
+    pub changes: Vec<Change>,
+}
+
+/// What happens to one object in one cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Change {
+    /// The object's cluster.
+    pub cluster: Arc<str>,
+    /// `Service`, one of Istio's kinds that have an `exportTo`, a network policy's, or `ExportMesh`.
+    pub kind: Arc<str>,
+    /// The object's namespace, which is empty for the ExportMesh.
+    pub namespace: Arc<str>,
+    /// The object's name.
+    pub name: Arc<str>,
+    /// Whether it comes, goes or stays.
+    pub presence: Presence,
+    /// Whether there are gains.
+    pub widens: bool,
+    /// Who has access after the change, and had none before.
+    pub gains: Vec<Access>,
+    /// Who had access before the change, and has none after.
+    pub losses: Vec<Access>,
+    /// What is different about its rules, in words.
+    pub causes: Vec<String>,
+    /// A Service's decision before the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub old: Option<Decision>,
+    /// A Service's decision after the change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new: Option<Decision>,
+}
+
+/// Which of the two inputs have an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Presence {
+    /// Only the new one.
+    Added,
+    /// Only the old one.
+    Removed,
+    /// Both.
+    Kept,
+}
+
+/// Access that only one of the two inputs gives.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[non_exhaustive]
+pub struct Access {
+    /// What stands in its way in the other input.
+    pub aspect: Aspect,
+    /// Who has it, in words.
+    pub who: String,
+    /// All the clusters, namespaces, ports or ways that `who` lists, or `*` for those not listed anywhere.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<Arc<str>>,
+    /// One call that shows it, where names do not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub example: Option<Box<ExampleCall>>,
+    /// False where the rules were not compared to the end, so that the access may not exist.
+    pub certain: bool,
+}
+
+/// What gives or withholds access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Aspect {
+    /// Whether endpoints leave their cluster, and which clusters there are to receive them.
+    Export,
+    /// Which namespaces see an object.
+    ExportTo,
+    /// Which callers may use a Service.
+    Consumers,
+    /// Which ports a Service has.
+    Ports,
+    /// Whether the filter is deployed, and how it tells which cluster a caller is in.
+    Filter,
+    /// How a Service or the export gateway is published, and what the registry tells its readers.
+    Publishing,
+    /// What a network policy lets through.
+    NetworkPolicy,
+}
+
+display_variant_names!(Presence, Aspect);
+
+impl Presence {
+    pub(super) fn of<T>(sides: &super::Pair<T>) -> Self {
+        match sides {
+            [None, _] => Self::Added,
+            [_, None] => Self::Removed,
+            _ => Self::Kept,
+        }
+    }
+}
+
+impl Access {
+    /// How many names `who` spells out.
+    const MAX_SHOWN: usize = 20;
+
+    pub(super) fn new(aspect: Aspect, who: &str) -> Self {
+        let who = printable(who).into_owned();
+        Self { aspect, who, names: Vec::new(), example: None, certain: true }
+    }
+
+    /// Access that cannot be ruled out.
+    pub(super) fn possible(aspect: Aspect, who: &str) -> Self {
+        Self { certain: false, ..Self::new(aspect, who) }
+    }
+
+    /// "namespace `a`", "namespaces `a`, `b`", or none for no names.
+    pub(super) fn listing(aspect: Aspect, noun: &str, names: Vec<Arc<str>>) -> Option<Self> {
+        let shown = super::cited(names.iter().take(Self::MAX_SHOWN));
+        let who = match names.len() {
+            0 => return None,
+            1 => format!("{noun} {shown}"),
+            2..=Self::MAX_SHOWN => format!("{noun}s {shown}"),
+            all => format!("{noun}s {shown} and {} more", all - Self::MAX_SHOWN),
+        };
+        Some(Self { names, ..Self::new(aspect, &who) })
+    }
+
+    /// Access for all of a kind, whatever their names.
+    pub(super) fn unbounded(aspect: Aspect, who: &str) -> Self {
+        Self { names: vec!["*".into()], ..Self::new(aspect, who) }
+    }
+}

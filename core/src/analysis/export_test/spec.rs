@@ -1,0 +1,145 @@
+//! The `spec` of an ExportTest.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use serde::Deserialize;
+
+use crate::analysis::reach::{HostName, PodReach, Reach};
+use crate::base::{Caller, Code, Finding, PodName, ServiceName, joined};
+use crate::model::network::Transport;
+use crate::model::{Mode, Port};
+use crate::policy::{ExportReason, ReachReason};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct TestSpec {
+    pub files: Vec<String>,
+    pub services: Vec<ExpectedService>,
+    pub reach: Vec<ExpectedCall>,
+    /// If given, exactly these.
+    pub errors: Option<Vec<ExpectedError>>,
+    /// At least these.
+    pub warnings: Vec<Code>,
+}
+
+impl TestSpec {
+    pub(super) fn expects_nothing(&self) -> bool {
+        self.services.is_empty()
+            && self.reach.is_empty()
+            && self.errors.is_none()
+            && self.warnings.is_empty()
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct ExpectedService {
+    pub service: ServiceName,
+    pub export: Option<Mode>,
+    pub exported: Option<bool>,
+    pub reason: Option<ExportReason>,
+    pub export_to: Option<Vec<String>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "CallSpec")]
+pub(super) struct ExpectedCall {
+    pub question: Question,
+    pub allowed: Option<bool>,
+    pub reason: Option<ReachReason>,
+    /// If given, exactly these of the destination's pods are reachable.
+    pub reachable: Option<BTreeSet<String>>,
+}
+
+#[derive(Debug)]
+pub(super) enum Question {
+    FromCaller(Reach),
+    FromPod(PodReach),
+}
+
+/// The questions' fields stand here again, since serde cannot both flatten and refuse unknown fields.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct CallSpec {
+    from: Option<Caller>,
+    from_pod: Option<PodName>,
+    to: Option<ServiceName>,
+    to_pod: Option<PodName>,
+    to_host: Option<HostName>,
+    protocol: Option<Transport>,
+    port: Option<Port>,
+    from_address: Option<IpAddr>,
+    to_address: Option<IpAddr>,
+    from_labels: Option<BTreeMap<String, String>>,
+    to_labels: Option<BTreeMap<String, String>>,
+    allowed: Option<bool>,
+    reason: Option<ReachReason>,
+    reachable: Option<BTreeSet<String>>,
+}
+
+impl TryFrom<CallSpec> for ExpectedCall {
+    type Error = &'static str;
+
+    fn try_from(spec: CallSpec) -> Result<Self, Self::Error> {
+        let CallSpec { to, to_pod, to_host, to_address, port, protocol, reachable, .. } = spec;
+        let CallSpec { from_address, from_labels, to_labels, allowed, reason, .. } = spec;
+        let question = match (spec.from, spec.from_pod) {
+            (Some(from), None) => {
+                if to_pod.is_some()
+                    || to_host.is_some()
+                    || protocol.is_some()
+                    || reachable.is_some()
+                {
+                    return Err("`toPod`, `toHost`, `protocol` and `reachable` need `fromPod`");
+                }
+                let to = to.ok_or("missing field `to`")?;
+                Question::FromCaller(Reach {
+                    from,
+                    to,
+                    port,
+                    from_address,
+                    to_address,
+                    from_labels,
+                    to_labels,
+                })
+            }
+            (None, Some(from_pod)) => {
+                if from_address.is_some() || from_labels.is_some() || to_labels.is_some() {
+                    return Err(
+                        "`fromAddress`, `fromLabels` and `toLabels` need `from`; pods have their own",
+                    );
+                }
+                Question::FromPod(PodReach {
+                    from_pod,
+                    to,
+                    to_pod,
+                    to_address,
+                    to_host,
+                    port,
+                    protocol,
+                })
+            }
+            _ => return Err("exactly one of `from` and `fromPod` must be given"),
+        };
+        Ok(Self { question, allowed, reason, reachable })
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ExpectedError {
+    pub code: Code,
+    /// `KIND[/NAMESPACE]/NAME[@CLUSTER]`.
+    pub object: String,
+}
+
+impl ExpectedError {
+    pub(super) fn is(&self, finding: &Finding) -> bool {
+        let (object, cluster) = self.object.split_once('@').unzip();
+        let path = [&finding.kind, &finding.namespace, &finding.name].into_iter().flatten();
+        self.code == finding.code
+            && object.unwrap_or(&self.object) == joined(path, "/")
+            && cluster.is_none_or(|cluster| finding.cluster.as_deref() == Some(cluster))
+    }
+}

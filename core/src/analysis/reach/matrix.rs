@@ -1,0 +1,238 @@
+//! Who reaches what: calls from each namespace of each cluster to the Services of each other one.
+//!
+//! The whole matrix grows with the square of the fleet, so only a window of it is worked out.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Reach, Verdict, reach};
+use crate::base::{Caller, Error, Name, ServiceName, printable};
+use crate::index::{Cluster, Fleet};
+use crate::model::{AddressBook, Call};
+use crate::policy::{AccessPolicy, DecidingRule, ReachReason, Resolver};
+
+/// The most rows, and the most columns, of one answer.
+const MAX_SIDE: usize = 1000;
+
+/// The part of the matrix to work out.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct MatrixWindow {
+    from: Side,
+    to: Side,
+}
+
+/// A run of the rows, or of the columns.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "MatrixSide"))]
+struct Side {
+    /// Words that `NAMESPACE@CLUSTER` must all contain.
+    search: String,
+    skip: usize,
+    take: usize,
+}
+
+impl Default for Side {
+    fn default() -> Self {
+        Self { search: String::new(), skip: 0, take: MAX_SIDE }
+    }
+}
+
+/// One cell of the matrix.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct MatrixCell {
+    from: Site,
+    to: Site,
+}
+
+/// A namespace in a cluster.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct Site {
+    cluster: Arc<str>,
+    namespace: Arc<str>,
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct Matrix {
+    from: Axis,
+    to: Axis,
+    /// A row for each site of `from`, with a cell for each of `to`.
+    cells: Vec<Vec<Tally>>,
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "MatrixAxis"))]
+struct Axis {
+    sites: Vec<Site>,
+    /// How many sites the search finds, within the window or not.
+    total: usize,
+}
+
+/// How many of a namespace's Services give a caller each kind of access.
+#[derive(Debug, Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct Tally {
+    open: usize,
+    conditional: usize,
+    closed: usize,
+}
+
+/// What a Service lets through of the calls from one namespace of one cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+enum Access {
+    /// All of them.
+    Open,
+    /// Those that meet conditions on something else, such as the account or the port.
+    Conditional,
+    /// None.
+    Closed,
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct ServiceAccess {
+    name: Name,
+    access: Access,
+    /// For each `consumers` that the call may or may not match, the entries of which it must meet one.
+    conditions: Vec<Vec<String>>,
+    /// On a call of which only the namespace and the cluster are known.
+    verdict: Verdict,
+}
+
+pub(crate) fn matrix(fleet: &Fleet, window: &MatrixWindow) -> Result<Matrix, Error> {
+    let clusters = fleet.valid_clusters(None)?;
+    let sites = || {
+        let each = clusters.iter();
+        each.flat_map(|&cluster| cluster.namespaces().into_iter().map(move |n| (cluster, n)))
+    };
+    let serving = sites().filter(|(cluster, name)| !cluster.in_namespace(name).services.is_empty());
+    let (from, _) = window.from.select(sites())?;
+    let (to, homes) = window.to.select(serving)?;
+
+    let mut cells: Vec<Vec<Tally>> = from.sites.iter().map(|_| Vec::new()).collect();
+    for (target, cluster) in to.sites.iter().zip(homes) {
+        let resolver = Resolver::new(cluster, &target.namespace);
+        let book = &resolver.rules.spec().named_addresses;
+        let access_policies: Vec<_> =
+            resolver.resolve_all().map(|service| service.access_policy()).collect();
+        for (caller, row) in from.sites.iter().zip(&mut cells) {
+            let call = caller.calling(cluster);
+            row.push(
+                access_policies
+                    .iter()
+                    .map(|access_policy| access(access_policy, &call, book))
+                    .collect(),
+            );
+        }
+    }
+    Ok(Matrix { from, to, cells })
+}
+
+/// What is behind one cell, Service by Service.
+pub(crate) fn matrix_cell(fleet: &Fleet, wanted: &MatrixCell) -> Result<Vec<ServiceAccess>, Error> {
+    let MatrixCell { from, to } = wanted;
+    let caller: Caller = format!("{}@{}", from.namespace, from.cluster).parse()?;
+    let mut services = Vec::new();
+    for cluster in fleet.valid_clusters(Some(&to.cluster))? {
+        let (resolver, call) = (Resolver::new(cluster, &to.namespace), from.calling(cluster));
+        let book = &resolver.rules.spec().named_addresses;
+        for resolution in resolver.resolve_all() {
+            let (name, access_policy) =
+                (resolution.service.header.name().clone(), resolution.access_policy());
+            let access = access(&access_policy, &call, book);
+            let unmet = access_policy.consumer_lists().filter(|list| {
+                access == Access::Conditional
+                    && list.position(&call, access_policy.ports, book).is_none()
+            });
+            let conditions = unmet.map(|list| {
+                list.open_to(&call).map(|entry| printable(&entry.to_string()).into()).collect()
+            });
+            let service = ServiceName {
+                namespace: to.namespace.to_string(),
+                name: name.to_string(),
+                cluster: Some(to.cluster.to_string()),
+            };
+            let verdict = reach(fleet, &Reach::new(caller.clone(), service))?;
+            let conditions = conditions.collect();
+            services.push(ServiceAccess { name, access, conditions, verdict });
+        }
+    }
+    Ok(services)
+}
+
+impl Side {
+    /// The sites within the window, and the cluster of each.
+    fn select<'a>(
+        &self,
+        sites: impl Iterator<Item = (&'a Cluster, &'a Name)>,
+    ) -> Result<(Axis, Vec<&'a Cluster>), Error> {
+        if self.take > MAX_SIDE {
+            return Err(Error::new(format!("`take` is {}; the most is {MAX_SIDE}", self.take)));
+        }
+        let search = self.search.to_lowercase();
+        let found = sites.filter(|(cluster, namespace)| {
+            let label = format!("{namespace}@{}", cluster.name).to_lowercase();
+            search.split_whitespace().all(|word| label.contains(word))
+        });
+        let found: Vec<_> = found.collect();
+        let (sites, clusters) = (found.iter().skip(self.skip).take(self.take))
+            .map(|&(cluster, namespace)| {
+                (Site { cluster: cluster.name.clone(), namespace: namespace.clone() }, cluster)
+            })
+            .unzip();
+        Ok((Axis { sites, total: found.len() }, clusters))
+    }
+}
+
+impl Site {
+    /// A call from here to a Service of `cluster`.
+    fn calling<'a>(&'a self, cluster: &'a Cluster) -> Call<'a> {
+        Call {
+            is_local: self.cluster == cluster.name,
+            cluster: cluster.rules().cluster_named(&self.cluster),
+            namespace: cluster.namespace(&self.namespace),
+            ..Call::default()
+        }
+    }
+}
+
+/// No condition is met by what is unknown, so if the bare call goes through, every call does.
+fn access(
+    access_policy: &AccessPolicy<'_, DecidingRule<'_>>,
+    call: &Call<'_>,
+    book: &AddressBook,
+) -> Access {
+    match access_policy.judge(call, book).0 {
+        ReachReason::Allowed => Access::Open,
+        ReachReason::NoConsumerMatch | ReachReason::Guardrail
+            if access_policy.consumer_lists().all(|list| list.open_to(call).next().is_some()) =>
+        {
+            Access::Conditional
+        }
+        _ => Access::Closed,
+    }
+}
+
+impl FromIterator<Access> for Tally {
+    fn from_iter<I: IntoIterator<Item = Access>>(services: I) -> Self {
+        let mut tally = Self::default();
+        for access in services {
+            match access {
+                Access::Open => tally.open += 1,
+                Access::Conditional => tally.conditional += 1,
+                Access::Closed => tally.closed += 1,
+            }
+        }
+        tally
+    }
+}

@@ -1,0 +1,194 @@
+//! The questions that the WebAssembly modules answer, in JSON.
+//!
+//! A request is an object with one key, which names the operation. The response is `{"ok": …}`, or
+//! `{"error": …}` with an [`Error`]. A [`Session`] keeps the input from one request to the next.
+//!
+//! The public methods of [`Fleet`] and [`LiveCluster`] are here too, and only delegate.
+//!
+//! May use: `base`, `model`, `load`, `index`, `dataplane`, `analysis`, `render`.
+
+mod fleet;
+mod live_cluster;
+#[cfg(test)]
+mod typescript;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::analysis::admission::{Admit, Rehearsal, rehearse};
+use crate::analysis::decide::Selection;
+use crate::analysis::export_test::ExportTest;
+use crate::analysis::reach::{MatrixCell, MatrixWindow, PodReach, Reach, matrix, matrix_cell};
+use crate::base::{Error, ServiceName, Source};
+use crate::index::{Fleet, Input, LiveCluster};
+use crate::load::{locate, read_object};
+use crate::model::Options;
+
+/// Raised when a request or a response changes in a way that an older peer would misread.
+pub const VERSION: u32 = 1;
+
+/// One operation.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Request {
+    /// Replaces the session's input. Answers `null`. If it fails, the session has no input.
+    #[non_exhaustive]
+    Load {
+        /// In the order in which they are read.
+        sources: Vec<Source>,
+        /// Settings from outside the manifests.
+        #[serde(default)]
+        options: Options,
+        /// The kustomizations that were left unbuilt, while the files beside them were read.
+        #[serde(default)]
+        unbuilt: Vec<String>,
+    },
+    /// Replaces the session's input with the rules of one live cluster, valid or not. Answers
+    /// `null`. Each `admit` then brings the other objects that it needs.
+    #[non_exhaustive]
+    Rules {
+        /// The cluster's name.
+        cluster: String,
+        /// Settings from outside the manifests.
+        #[serde(default)]
+        options: Options,
+        /// The policies, the guardrails, the ExportMesh and the MeshConfig's ConfigMap.
+        objects: Vec<Box<RawValue>>,
+    },
+    /// Answers the AdmissionReview that an API server is to get: a
+    /// [`ReviewResponse`](crate::ReviewResponse).
+    Admit(Box<Admit>),
+    /// Answers `{"writes": […]}`: what admission would say to each manifest of a source, if they
+    /// were applied in order. The session's input stays as it is.
+    Rehearse(Rehearsal),
+    /// Answers [`Decisions`](crate::Decisions).
+    Decide(Selection),
+    /// Answers `{"services": […]}`, with an [`Explanation`](crate::Explanation) for each copy.
+    Explain(ServiceName),
+    /// Answers a [`Verdict`](crate::Verdict).
+    Reach(Box<Reach>),
+    /// Answers a [`Verdict`](crate::Verdict). The input must have been loaded with the option `pods`.
+    ReachFromPod(Box<PodReach>),
+    /// Answers `{"findings": […]}`, with each [`Finding`](crate::Finding).
+    #[non_exhaustive]
+    Check {},
+    /// Answers `{"findings": […]}`, with the [caveats](Fleet::caveats) alone.
+    #[non_exhaustive]
+    Caveats {},
+    /// Runs the ExportTests in a source against the session's input. Answers `{"tests": […]}`,
+    /// with a [`TestReport`](crate::TestReport) for each.
+    Test(Source),
+    /// Answers `{"from": …, "to": …, "cells": […]}`: for each calling namespace and each serving
+    /// one, by cluster, how many Services are open to it, open on conditions, and closed.
+    Matrix(MatrixWindow),
+    /// Answers `{"services": […]}`, with each Service that a cell of the matrix counts, and why.
+    MatrixCell(MatrixCell),
+    /// Answers `{"files": […]}`: the role and the cluster of each path within a folder, in the
+    /// order in which they are read. Needs no input.
+    Locate(Vec<String>),
+}
+
+impl Request {
+    /// A [`Request::Load`].
+    pub fn load(sources: Vec<Source>, options: Options, unbuilt: Vec<String>) -> Self {
+        Self::Load { sources, options, unbuilt }
+    }
+
+    /// A [`Request::Caveats`].
+    pub fn caveats() -> Self {
+        Self::Caveats {}
+    }
+}
+
+/// The state between requests.
+#[derive(Debug, Default)]
+pub struct Session {
+    fleet: Option<Fleet>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Keyed<T> {
+    Ok(T),
+    Error(T),
+    Services(T),
+    Findings(T),
+    Tests(T),
+    Files(T),
+    Writes(T),
+}
+
+impl Session {
+    /// Answers one request. Whatever goes wrong is an error in the response.
+    pub fn handle(&mut self, request: &[u8]) -> Vec<u8> {
+        let request = serde_json::from_slice(request)
+            .map_err(|cause| Error::new(format!("the request is invalid: {cause}")));
+        let response = request.and_then(|request| self.answer(request));
+        respond(response)
+    }
+
+    fn answer(&mut self, request: Request) -> Result<Vec<u8>, Error> {
+        match request {
+            Request::Load { sources, options, unbuilt } => {
+                self.fleet = None;
+                let mut input = Input::new(options);
+                for source in sources {
+                    input.read(&source);
+                }
+                for file in &unbuilt {
+                    input.note_unbuilt_kustomization(file);
+                }
+                self.fleet = Some(input.finish()?);
+                ok(())
+            }
+            Request::Rules { cluster, options, objects } => {
+                self.fleet = None;
+                let mut cluster = LiveCluster::new(&cluster, options)?.index;
+                for manifest in &objects {
+                    read_object(manifest)?.into_iter().for_each(|rule| cluster.replace(rule));
+                }
+                self.fleet =
+                    Some(Fleet::new([(cluster.name.clone(), cluster)].into(), Vec::new())?);
+                ok(())
+            }
+            Request::Admit(admit) => ok(self.fleet()?.admit(&admit)?),
+            Request::Rehearse(writes) => ok(Keyed::Writes(rehearse(self.fleet()?, writes)?)),
+            Request::Decide(selection) => ok(self.fleet()?.decide(&selection)?),
+            Request::Explain(service) => ok(Keyed::Services(self.fleet()?.explain(&service)?)),
+            Request::Reach(call) => ok(self.fleet()?.reach(&call)?),
+            Request::ReachFromPod(call) => ok(self.fleet()?.reach_from_pod(&call)?),
+            Request::Matrix(window) => ok(matrix(self.fleet()?, &window)?),
+            Request::MatrixCell(cell) => ok(Keyed::Services(matrix_cell(self.fleet()?, &cell)?)),
+            Request::Locate(paths) => ok(Keyed::Files(locate(&paths))),
+            Request::Check {} => ok(Keyed::Findings(self.fleet()?.check())),
+            Request::Caveats {} => ok(Keyed::Findings(self.fleet()?.caveats())),
+            Request::Test(source) => {
+                let fleet = self.fleet()?;
+                let tests = ExportTest::find(&source)?;
+                ok(Keyed::Tests(tests.iter().map(|test| test.run(fleet)).collect::<Vec<_>>()))
+            }
+        }
+    }
+
+    fn fleet(&self) -> Result<&Fleet, Error> {
+        self.fleet.as_ref().ok_or_else(|| Error::new("no input is loaded"))
+    }
+}
+
+/// Answers the [`Source`] that a file's bytes hold. It is no [`Request`], since JSON has no bytes.
+pub fn decode(name: &str, bytes: &[u8]) -> Vec<u8> {
+    respond(Source::from_bytes(name, bytes).and_then(ok))
+}
+
+fn respond(response: Result<Vec<u8>, Error>) -> Vec<u8> {
+    response.or_else(|error| encode(&Keyed::Error(error))).unwrap_or_default()
+}
+
+fn ok(answer: impl Serialize) -> Result<Vec<u8>, Error> {
+    encode(&Keyed::Ok(answer))
+}
+
+fn encode(response: &impl Serialize) -> Result<Vec<u8>, Error> {
+    serde_json::to_vec(response).map_err(|cause| Error::new(format!("cannot write JSON: {cause}")))
+}

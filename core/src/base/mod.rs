@@ -1,0 +1,28 @@
+//! What every layer needs: text, names, labels, YAML and JSON trees, sources, errors and findings.
+//!
+//! May use: nothing.
+
+mod error;
+mod finding;
+pub(crate) mod labels;
+mod name;
+mod source;
+pub(crate) mod syntax;
+mod target;
+mod text;
+
+pub use error::Error;
+pub use finding::{Code, Finding, Related, Severity, Warnings};
+pub(crate) use labels::{GLOBAL, Labels, NAMESPACE_NAME};
+pub(crate) use name::{
+    AccountName, ClusterName, DomainName, ModuleUrl, Name, NamespaceName, Sha256, TrustDomain,
+    Word, is_dns_label, is_dns_subdomain, is_label_key, is_label_value, split_at,
+};
+pub use source::{Place, Source};
+pub(crate) use syntax::{Entry, Fault, Node, Sink, Span, Spanned, Value};
+pub use target::{Caller, PodName, ServiceName};
+pub use text::printable;
+pub(crate) use text::{
+    MAX_NAME, alternatives, display_variant_names, joined, listed, nearest, parse_variant_names,
+    quoted,
+};

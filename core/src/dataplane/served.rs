@@ -1,0 +1,86 @@
+//! One Service of a running filter.
+
+use std::sync::Arc;
+
+use super::{AccessRules, Entry, EntryPort, FromRule, Map, Protocol, host};
+use crate::base::Error;
+use crate::model::{self, AddressBook, Call, Consumers, ServicePort};
+use crate::policy::{AccessPolicy, ReachReason};
+
+/// A reason, and the rule behind it if there is one.
+pub(super) type Ruling<'a> = (ReachReason, Option<&'a str>);
+
+/// Most Services have one of a few lists of ports, so each is kept once, by its numbers and names.
+pub(super) type SharedPorts = Map<Vec<(u16, Box<str>)>, Arc<[ServicePort]>>;
+
+#[derive(Debug)]
+pub(super) struct ServedService {
+    pub entry: Entry,
+    /// Whether the proxy has to be asked for the call's addresses.
+    pub reads_addresses: bool,
+    ports: Arc<[ServicePort]>,
+    access_rules: Arc<AccessRules>,
+}
+
+impl ServedService {
+    pub(super) fn new(
+        entry: Entry,
+        gates: &[Arc<AccessRules>],
+        shared: &mut SharedPorts,
+    ) -> Result<Self, Error> {
+        let Entry { namespace, name, gate, ports, .. } = &entry;
+        let access_rules = gates.get(*gate).cloned().ok_or_else(|| {
+            Error::new(format!("`gates` has no entry {gate}, which `{namespace}/{name}` needs"))
+        })?;
+        let port = |EntryPort { port, name, .. }: &EntryPort| ServicePort {
+            port: *port,
+            name: name.clone(),
+            protocol: model::Protocol::Tcp,
+            app_protocol: None,
+        };
+        let reads_addresses = access_rules.all_consumers().any(Consumers::reads_addresses);
+        let shared = shared.entry(ports.iter().map(|it| (it.port, it.name.clone())).collect());
+        let ports = shared.or_insert_with(|| ports.iter().map(port).collect()).clone();
+        Ok(Self { entry, reads_addresses, ports, access_rules })
+    }
+
+    pub(super) fn access_policy(&self) -> AccessPolicy<'_, &str> {
+        let access_rules = &*self.access_rules;
+        AccessPolicy {
+            namespace: &self.entry.namespace,
+            ports: &self.ports,
+            exported: access_rules.exported.value,
+            export_limit: access_rules.limits.export.as_deref(),
+            export_to_lists: access_rules.export_to_lists().map(FromRule::as_pair).collect(),
+            consumers: access_rules.consumers.as_pair(),
+            consumer_limits: access_rules.limits.consumers.iter().map(FromRule::as_pair).collect(),
+        }
+    }
+
+    pub(super) fn judge(&self, call: &Call<'_>, book: &AddressBook) -> Ruling<'_> {
+        match self.access_policy().judge(call, book) {
+            (reason @ ReachReason::NotExported, None) => {
+                (reason, Some(&self.access_rules.exported.rule))
+            }
+            ruling => ruling,
+        }
+    }
+
+    /// The Service port that a host means. The port that the proxy itself listens on says nothing,
+    /// since clients write it whichever Service they want.
+    pub(super) fn port_meant(
+        &self,
+        written: Option<u16>,
+        protocol: Protocol,
+        local_port: impl Fn() -> Option<u16>,
+    ) -> Option<u16> {
+        let numbers = self.ports.iter().map(|port| port.port);
+        match (written, &*self.ports) {
+            (Some(port), _) if numbers.clone().any(|own| own == port) => written,
+            (Some(_), _) if written != local_port() => written,
+            (_, []) => local_port(),
+            (_, [only]) => Some(only.port),
+            _ => host::implied_port(&numbers, local_port(), protocol),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Objects by cluster and namespace, with the rules of each cluster compiled. A [`Fleet`] is built
+//! once from files, and a [`LiveCluster`] follows a watch.
+//!
+//! May use: `base`, `model`, `load`.
+
+mod cluster;
+mod compiled;
+mod directory;
+mod fleet;
+mod input;
+mod live;
+mod network;
+mod peers;
+mod suspension;
+
+pub(crate) use cluster::{Cluster, NamespaceIndex};
+pub(crate) use compiled::Rules;
+pub(crate) use directory::{Directory, Names};
+pub use fleet::Fleet;
+pub use input::{Input, ONLY_CLUSTER};
+pub use live::LiveCluster;
+pub(crate) use network::NetworkIndex;
+pub(crate) use peers::Peers;
+pub(crate) use suspension::Suspensions;

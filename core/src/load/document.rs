@@ -1,0 +1,111 @@
+//! A cluster's manifests as plain JSON, whatever their kind, for commands that print them again.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value as Json};
+
+use crate::base::{Code, Error, Finding, Name, Node, Place, Source, listed};
+use crate::load::{Found, Layer, Placement, TypeMeta, scan};
+use crate::model::{Kind, Object};
+
+/// One manifest, with lists unpacked and aliases expanded.
+#[derive(Debug)]
+pub(crate) struct Document {
+    pub json: Json,
+    /// What it is to us, if it is of a kind that we read.
+    pub object: Option<Object>,
+}
+
+/// Gathers the manifests of one cluster, in the order of the input.
+#[derive(Debug)]
+pub(crate) struct Documents<'c> {
+    cluster: &'c Name,
+    all_clusters: Vec<&'c Name>,
+    default_namespace: Name,
+    found: Vec<Document>,
+    /// By group, kind, namespace and name: its index in `found`, and the layer that it is from.
+    seen: BTreeMap<[String; 4], (usize, Layer)>,
+    findings: Vec<Finding>,
+}
+
+impl<'c> Documents<'c> {
+    pub(crate) fn new(
+        cluster: &'c Name,
+        all_clusters: Vec<&'c Name>,
+        default_namespace: Name,
+    ) -> Self {
+        let (found, seen, findings) = Default::default();
+        Self { cluster, all_clusters, default_namespace, found, seen, findings }
+    }
+
+    /// The manifests, and warnings about those that were left out.
+    pub(crate) fn read<'s>(
+        mut self,
+        sources: impl IntoIterator<Item = &'s Source>,
+    ) -> Result<(Vec<Document>, Vec<Finding>), Error> {
+        for source in sources {
+            if source.cluster.as_ref().is_none_or(|only| only == self.cluster) {
+                scan(source, &self.default_namespace.clone(), |found| match found {
+                    Found::Manifest(_, it) if it.header.id.kind == Kind::ExportTest => {}
+                    Found::Manifest(meta, it) => self.add(source, meta, it.node, it.to_object()),
+                    Found::Other(meta, node) => self.add(source, meta, node, None),
+                    Found::List(_) => {}
+                    Found::Fault(finding) => self.findings.push(*finding),
+                });
+            }
+        }
+        if self.findings.iter().any(|finding| finding.code == Code::Unreadable) {
+            return Err(Error::from_findings(self.findings));
+        }
+        Ok((self.found, self.findings))
+    }
+
+    fn add(
+        &mut self,
+        source: &Source,
+        meta: TypeMeta<'_>,
+        node: &Node<'_>,
+        object: Option<Object>,
+    ) {
+        let TypeMeta { api_version: Some(api_version), kind: Some(kind) } = meta else { return };
+        let Some(layer) = self.layer(node, source) else { return };
+        let mut json = Map::new();
+        json.extend([("apiVersion".into(), api_version.into()), ("kind".into(), kind.into())]);
+        let rest =
+            node.entries().iter().filter(|entry| !matches!(&*entry.key, "apiVersion" | "kind"));
+        json.extend(rest.map(|entry| (entry.key.to_string(), entry.node.to_json())));
+
+        let text =
+            |key| node.get(&["metadata", key]).and_then(Node::text).filter(|t| !t.is_empty());
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let id = text("name").map(|name| {
+            [group, kind, text("namespace").unwrap_or(&self.default_namespace), name]
+                .map(String::from)
+        });
+        self.keep(Document { json: json.into(), object }, id, layer);
+    }
+
+    /// The layer that a manifest is in; none if it is not in this cluster.
+    fn layer(&mut self, node: &Node<'_>, source: &Source) -> Option<Layer> {
+        let Placement { layer, clusters, span } = Placement::of(node, source)
+            .map_err(|fault| self.findings.push(Finding::unreadable(&source.name, &fault)))
+            .ok()?;
+        if layer == Layer::Own && !clusters.iter().any(|name| self.all_clusters.contains(&name)) {
+            let message = format!("left out, since the input has no cluster {}", listed(&clusters));
+            let place = Place::new(&source.name, span);
+            self.findings.push(Finding::new(Code::UnknownCluster, place, message));
+        }
+        (layer == Layer::Everywhere || clusters.contains(self.cluster)).then_some(layer)
+    }
+
+    fn keep(&mut self, document: Document, id: Option<[String; 4]>, layer: Layer) {
+        let mut fresh = (self.found.len(), layer);
+        let (index, was) =
+            id.map_or(&mut fresh, |id| self.seen.entry(id).or_insert((self.found.len(), layer)));
+        match self.found.get_mut(*index) {
+            None => self.found.push(document),
+            Some(earlier) if layer >= *was => (*earlier, *was) = (document, layer),
+            Some(_) => {}
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! One object from an API server, and its identity.
+
+use std::fmt;
+
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::CLUSTER;
+use super::recognize::known_kind;
+use crate::base::{Error, Node};
+use crate::load::{TypeMeta, identity, parse_stored, read_stored};
+use crate::model::{Kind, Object, ObjectId};
+
+/// The identity of an object of a kind that exportgate reads.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectKey(pub(crate) ObjectId);
+
+impl ObjectKey {
+    /// None for a kind that exportgate does not read. The core group is `""`.
+    pub fn new(group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Option<Self> {
+        let (kind, group) = known_kind(group, kind)?;
+        let namespace = namespace.filter(|_| kind.info().is_namespaced).map(Into::into);
+        Some(Self(ObjectId { kind, group, namespace, name: name.into() }))
+    }
+
+    /// Its API group.
+    pub fn group(&self) -> &'static str {
+        self.0.group
+    }
+
+    /// Its kind, such as `Service`.
+    pub fn kind(&self) -> String {
+        self.0.kind.to_string()
+    }
+
+    /// Its namespace, unless its kind has none.
+    pub fn namespace(&self) -> Option<&str> {
+        self.0.namespace.as_deref()
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+}
+
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A checked object, cut down to the fields that exportgate reads.
+#[derive(Clone, Debug)]
+pub struct LiveObject {
+    pub(crate) object: Object,
+    pub(crate) manifest: Box<RawValue>,
+}
+
+impl LiveObject {
+    /// Reads one object's JSON. None if exportgate has no use for it.
+    ///
+    /// An object that breaks its schema is read too, since a cluster must know that it has one.
+    /// Only one that has no identity is an error.
+    pub fn read(json: &str) -> Result<Option<Self>, Error> {
+        let no_object = |cause: &str| Error::new(format!("this is no Kubernetes object: {cause}"));
+        let node = parse_stored(json).map_err(|finding| no_object(&finding.message))?;
+        TypeMeta::of(&node).kind.ok_or_else(|| no_object("it has no `kind`"))?;
+        let read = read_stored(&node, TypeMeta::default(), None);
+        let Some(object) = read.map_err(|finding| Error::new(finding.message))? else {
+            return Ok(None);
+        };
+        let manifest =
+            to_raw_value(&used_by(&object, &node)).map_err(|it| no_object(&it.to_string()))?;
+        Ok(Some(Self { object, manifest }))
+    }
+
+    /// Its identity.
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey(self.object.header().id.clone())
+    }
+}
+
+/// One object's JSON with only the fields that exportgate reads. None if it does not read the kind.
+pub fn used_fields(json: &str) -> Option<Value> {
+    let node = parse_stored(json).ok()?;
+    let kind = Kind::named(TypeMeta::of(&node).kind?)?;
+    let header = identity::read(&node, kind, "", &CLUSTER, &"default".into()).ok()?;
+    Some(used_by(&Object::read(&header, &node)?, &node))
+}
+
+/// An invalid object is kept whole, since its fault may be a field that no reader knows.
+fn used_by(object: &Object, node: &Node<'_>) -> Value {
+    match object {
+        Object::Invalid(_) => node.to_json(),
+        _ => node.to_json_with(|field| field.is_used.get()),
+    }
+}
+
+/// Reads a manifest that says its own type and namespace.
+pub(crate) fn read_object(json: &RawValue) -> Result<Option<Object>, Error> {
+    let read = parse_stored(json.get()).and_then(|it| read_stored(&it, TypeMeta::default(), None));
+    read.map_err(|finding| Error::new(finding.message))
+}

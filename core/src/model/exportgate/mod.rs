@@ -1,0 +1,8 @@
+//! exportgate's own kinds, and the parts of the ExportMesh.
+
+pub(super) mod gateway;
+pub(super) mod guardrail;
+pub(super) mod mesh;
+pub(super) mod policy;
+pub(super) mod registry;
+pub(super) mod settings;

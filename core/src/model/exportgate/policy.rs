@@ -1,0 +1,89 @@
+//! ServiceExportPolicy: defaults that Services inherit.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::base::{Fault, Node, Span};
+use crate::model::{
+    Consumers, ExportToField, FromManifest, Mode, NonEmpty, ObjectHeader, Scope, Selector,
+    Settings, read_spec,
+};
+
+#[derive(Debug)]
+pub(crate) struct Policy {
+    pub header: ObjectHeader,
+    pub scope: Scope,
+    pub priority: u16,
+    pub settings: Settings,
+    pub namespace_selector_span: Span,
+}
+
+impl FromManifest for Policy {
+    fn read(header: ObjectHeader, node: &Node<'_>) -> Result<Self, Vec<Fault>> {
+        let spec: PolicySpec = read_spec(node)?;
+        let visible_to = (spec.export_to, spec.export_to_selectors);
+        Ok(Self {
+            header,
+            scope: Scope {
+                service: spec.service_selector,
+                namespace: spec.namespace_selector,
+                cluster: spec.cluster_selector,
+            },
+            priority: spec.priority.map_or(500, |priority| priority.0),
+            settings: Settings::gather(
+                node.get(&["spec"]),
+                spec.export,
+                visible_to,
+                spec.consumers,
+            )?,
+            namespace_selector_span: node.span_of(&["spec", "namespaceSelector"]),
+        })
+    }
+}
+
+impl Policy {
+    /// Of two policies in one namespace the lower rank wins, and then the earlier name.
+    pub(crate) fn rank(&self) -> ([bool; 3], u16) {
+        let Scope { service, namespace, cluster } = &self.scope;
+        ([service, namespace, cluster].map(Selector::is_empty), self.priority)
+    }
+}
+
+/// Defaults for the Services of the policy's namespace or, in the root namespace, of the mesh.
+/// Each field inherits on its own, and the most specific source that sets it decides it whole.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct PolicySpec {
+    /// Narrows the policy to some Services, by their names and labels.
+    service_selector: Selector,
+    /// Narrows the policy to some namespaces. Only a policy in the root namespace may have this.
+    namespace_selector: Selector,
+    /// Narrows the policy to the Services of some clusters.
+    cluster_selector: Selector,
+    /// Orders equally specific policies: from 0 to 1000, the lower wins. The default is 500.
+    priority: Option<Priority>,
+    /// Whether endpoints leave the cluster: `Auto` always, `Manual` on request, or `Never`.
+    export: Option<Mode>,
+    /// The namespaces that see the Services: names, globs and `.` for their own; or `*` for all,
+    /// or `~` for none.
+    export_to: Option<ExportToField>,
+    /// Selects more namespaces that see the Services, beside those of `exportTo`.
+    export_to_selectors: Option<NonEmpty<Selector>>,
+    /// The callers that may use the Services. A call must match one entry: `[{}]` is everyone and
+    /// `[]` is no one.
+    consumers: Option<Consumers>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "i64")]
+#[schemars(extend("minimum" = 0, "maximum" = 1000))]
+struct Priority(u16);
+
+impl TryFrom<i64> for Priority {
+    type Error = String;
+
+    fn try_from(number: i64) -> Result<Self, String> {
+        let priority = u16::try_from(number).ok().filter(|priority| *priority <= 1000);
+        priority.map(Self).ok_or_else(|| format!("`{number}` is not a priority from 0 to 1000"))
+    }
+}

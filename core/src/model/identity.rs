@@ -1,0 +1,106 @@
+//! Which object something is, and where it was read.
+
+use std::fmt;
+
+use crate::base::{Code, Fault, Finding, Name, Place, Span, joined};
+use crate::model::{DefaultTag, Kind, ObjectType};
+
+/// What makes two manifests the same object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ObjectId {
+    pub kind: Kind,
+    pub group: &'static str,
+    pub namespace: Option<Name>,
+    pub name: Name,
+}
+
+impl ObjectId {
+    /// The namespace that the object is in, or that it is.
+    pub(crate) fn home(&self) -> &Name {
+        self.namespace.as_ref().unwrap_or(&self.name)
+    }
+
+    /// Whether the object is a Service that also says which revision of Istio is the default.
+    pub(crate) fn is_tag_service(&self) -> bool {
+        self.kind == Kind::Service && *self.name == *DefaultTag::SERVICE
+    }
+
+    /// Whether the object holds a MeshConfig, or says which one holds.
+    pub(crate) fn installs_istio(&self) -> bool {
+        matches!(self.kind.read_as(), Some(ObjectType::MeshConfig | ObjectType::DefaultTag))
+            || self.is_tag_service()
+    }
+
+    /// Whether the cluster's rules are compiled from the object.
+    pub(crate) fn affects_rules(&self) -> bool {
+        self.kind.is_rule() || self.is_tag_service()
+    }
+
+    /// `KIND/[NAMESPACE/]NAME`.
+    pub(crate) fn path(&self) -> String {
+        format!("{}/{}", self.kind, joined(self.namespace.iter().chain([&self.name]), "/"))
+    }
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.namespace {
+            Some(namespace) => write!(f, "{} `{namespace}/{}`", self.kind, self.name),
+            None => write!(f, "{} `{}`", self.kind, self.name),
+        }
+    }
+}
+
+/// Which object this is, and where it was read.
+#[derive(Clone, Debug)]
+pub(crate) struct ObjectHeader {
+    pub id: ObjectId,
+    pub file: Name,
+    /// Of its `metadata.name`.
+    pub span: Span,
+}
+
+impl ObjectHeader {
+    pub(crate) fn name(&self) -> &Name {
+        &self.id.name
+    }
+
+    /// Empty for a kind that has none.
+    pub(crate) fn namespace(&self) -> &str {
+        self.id.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn place(&self) -> Place {
+        self.place_of(self.span)
+    }
+
+    pub(crate) fn place_of(&self, span: Span) -> Place {
+        Place::new(&self.file, span)
+    }
+
+    /// A finding on the object, placed at its name.
+    pub(crate) fn finding(&self, code: Code, message: impl AsRef<str>) -> Finding {
+        Finding {
+            kind: Some(self.id.kind.name().into()),
+            namespace: self.id.namespace.clone(),
+            name: Some(self.id.name.clone()),
+            ..Finding::new(code, self.place(), message)
+        }
+    }
+}
+
+/// An object that has an identity but broke its schema.
+#[derive(Debug)]
+pub(crate) struct Invalid {
+    pub header: ObjectHeader,
+    pub findings: Vec<Finding>,
+}
+
+impl Invalid {
+    pub(crate) fn new(header: &ObjectHeader, faults: &[Fault]) -> Self {
+        let finding = |fault: &Fault| {
+            header.finding(Code::InvalidObject, fault.invalidates(&header.id)).detailed_by(fault)
+        };
+        Self { header: header.clone(), findings: faults.iter().map(finding).collect() }
+    }
+}

@@ -1,0 +1,11 @@
+//! Kubernetes's kinds, each reduced to the fields that decisions and findings read.
+
+pub(super) mod exposure;
+pub(super) mod inline;
+pub(super) mod managed;
+pub(super) mod namespace;
+pub(super) mod node;
+pub(super) mod provider;
+pub(super) mod publishing;
+pub(super) mod service;
+pub(super) mod service_export;

@@ -1,0 +1,231 @@
+//! Service: the thing that is decided about.
+
+use std::borrow::Cow;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::inline::Metadata;
+use crate::base::{Fault, GLOBAL, Labels, Node, Span, Spanned, syntax};
+use crate::model::{
+    ExportTo, Exposure, FromManifest, InlineSettings, Kind, ManagedMetadata, ObjectHeader,
+    ObjectId, Port, Protocol, ServicePort, Subject, TargetPort,
+};
+
+/// Labels that mark a Service as the local stand-in for one that was imported.
+const IMPORT_LABELS: [&str; 2] =
+    ["multicluster.kubernetes.io/service-name", "mirror.linkerd.io/mirrored-service"];
+
+/// Our own output is not input: `labels` and `inline` hold only what the owner wrote, and what
+/// exportgate wrote stands apart, for findings.
+#[derive(Debug)]
+pub(crate) struct Service {
+    pub header: ObjectHeader,
+    pub labels: Labels,
+    pub inline: InlineSettings,
+    pub managed: ManagedMetadata,
+    /// Whether its record of managed values has an entry that no longer holds.
+    pub has_stale_record: bool,
+    /// The annotation `networking.istio.io/exportTo`, if it is managed.
+    pub managed_export_to: Option<Spanned<Arc<ExportTo>>>,
+    /// The label `istio.io/global`, managed or not.
+    pub global: Option<Spanned<Box<str>>>,
+    /// Whether it is itself an import.
+    pub is_derived: bool,
+    pub r#type: ServiceType,
+    pub exposure: Option<Box<Exposure>>,
+    pub is_headless: bool,
+    /// Its cluster IPs, where the manifest has them.
+    pub addresses: Box<[IpAddr]>,
+    pub ports: Arc<[ServicePort]>,
+    /// For each of `ports`, the pods' port behind it.
+    pub target_ports: Box<[Port]>,
+    /// The labels of its pods. Without any, someone else lists its endpoints.
+    pub selector: Labels,
+    pub properties: Properties,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+pub(crate) enum ServiceType {
+    #[default]
+    #[serde(alias = "")]
+    ClusterIP,
+    NodePort,
+    LoadBalancer,
+    ExternalName,
+}
+
+/// What MCS compares between copies, beside ports and headlessness. Only values that differ from
+/// the API server's defaults are kept, so that a manifest equals its own dump.
+pub(crate) type Properties = Box<[(&'static str, String)]>;
+
+impl FromManifest for Service {
+    fn read(header: ObjectHeader, node: &Node<'_>) -> Result<Self, Vec<Fault>> {
+        let Manifest { metadata, spec } = syntax::read(node)?;
+        let mut inline = InlineSettings::read(&header, &metadata, node);
+        let Metadata { mut labels, owner_references, .. } = metadata;
+
+        let (managed, has_stale_record) = ManagedMetadata::read(&labels, node);
+        let global = labels.get(GLOBAL).map(|value| Spanned {
+            value: value.into(),
+            span: node.span_of(&["metadata", "labels", GLOBAL]),
+        });
+        if managed.global.is_some() {
+            labels = labels.iter().filter(|(key, _)| *key != GLOBAL).collect();
+        }
+        let managed_export_to = inline.export_to.take_if(|_| managed.export_to.is_some());
+
+        Ok(Self {
+            is_derived: IMPORT_LABELS.iter().any(|key| labels.get(key).is_some())
+                || owner_references.iter().any(|owner| owner.kind == "ServiceImport"),
+            is_headless: spec.cluster_ip.iter().chain(&spec.cluster_ips).any(|ip| ip == "None"),
+            addresses: spec.addresses(),
+            properties: spec.properties(),
+            r#type: spec.r#type,
+            exposure: Exposure::read(spec.r#type, node)?,
+            target_ports: spec.ports.iter().map(PortSpec::target).collect(),
+            ports: spec.ports.into_iter().map(PortSpec::into_port).collect(),
+            selector: spec.selector,
+            header,
+            labels,
+            inline,
+            managed,
+            has_stale_record,
+            managed_export_to,
+            global,
+        })
+    }
+}
+
+impl Service {
+    /// A plain Service without labels, by which to ask what a new one would get.
+    pub(crate) fn hypothetical(namespace: &str, name: &str) -> Self {
+        let (namespace, name) = (Some(namespace.into()), name.into());
+        let id = ObjectId { kind: Kind::Service, group: "", namespace, name };
+        Self {
+            header: ObjectHeader { id, file: Arc::default(), span: Span::default() },
+            labels: Labels::default(),
+            inline: InlineSettings::default(),
+            managed: ManagedMetadata::default(),
+            has_stale_record: false,
+            managed_export_to: None,
+            global: None,
+            is_derived: false,
+            r#type: ServiceType::ClusterIP,
+            exposure: None,
+            is_headless: false,
+            addresses: Box::default(),
+            ports: Arc::default(),
+            target_ports: Box::default(),
+            selector: Labels::default(),
+            properties: Properties::default(),
+        }
+    }
+
+    pub(crate) fn subject(&self) -> Subject<'_> {
+        Subject::named(self.header.name(), Some(&self.labels))
+    }
+
+    /// Whether its endpoints are the pods that `selector` matches.
+    pub(crate) fn selects_pods(&self) -> bool {
+        self.r#type != ServiceType::ExternalName && self.selector.iter().next().is_some()
+    }
+
+    /// The annotation that Istio acts on, whoever wrote it.
+    pub(crate) fn annotation(&self) -> Option<&Spanned<Arc<ExportTo>>> {
+        self.inline.export_to.as_ref().or(self.managed_export_to.as_ref())
+    }
+
+    /// The labels that Istio acts on, whoever wrote them.
+    pub(crate) fn labels_as_written(&self) -> Cow<'_, Labels> {
+        match &self.global {
+            Some(global) if self.labels.get(GLOBAL).is_none() => {
+                Cow::Owned(self.labels.iter().chain([(GLOBAL, &*global.value)]).collect())
+            }
+            _ => Cow::Borrowed(&self.labels),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    metadata: Metadata,
+    #[serde(default)]
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    r#type: ServiceType,
+    #[serde(rename = "clusterIP")]
+    cluster_ip: Option<String>,
+    #[serde(rename = "clusterIPs")]
+    cluster_ips: Vec<String>,
+    selector: Labels,
+    ports: Vec<PortSpec>,
+    session_affinity: String,
+    session_affinity_config: AffinityConfig,
+    internal_traffic_policy: String,
+    traffic_distribution: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PortSpec {
+    port: u16,
+    #[serde(default)]
+    name: Box<str>,
+    #[serde(default)]
+    protocol: Protocol,
+    app_protocol: Option<Box<str>>,
+    #[serde(default)]
+    target_port: TargetPort,
+}
+
+impl PortSpec {
+    fn target(&self) -> Port {
+        self.target_port.0.clone().unwrap_or(Port::Number(self.port))
+    }
+
+    fn into_port(self) -> ServicePort {
+        let Self { port, name, protocol, app_protocol, .. } = self;
+        ServicePort { port, name, protocol, app_protocol }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AffinityConfig {
+    #[serde(rename = "clientIP")]
+    client_ip: ClientIpConfig,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ClientIpConfig {
+    timeout_seconds: Option<i32>,
+}
+
+impl Spec {
+    fn addresses(&self) -> Box<[IpAddr]> {
+        let first = self.cluster_ip.iter().filter(|first| !self.cluster_ips.contains(first));
+        first.chain(&self.cluster_ips).filter_map(|address| address.parse().ok()).collect()
+    }
+
+    fn properties(&self) -> Properties {
+        let timeout = self.session_affinity_config.client_ip.timeout_seconds;
+        let timeout = timeout.map(|seconds| seconds.to_string()).unwrap_or_default();
+        [
+            ("sessionAffinity", &self.session_affinity, "None"),
+            ("sessionAffinityConfig", &timeout, "10800"),
+            ("internalTrafficPolicy", &self.internal_traffic_policy, "Cluster"),
+            ("trafficDistribution", &self.traffic_distribution, ""),
+        ]
+        .into_iter()
+        .filter(|(_, value, default)| !value.is_empty() && value != default)
+        .map(|(name, value, _)| (name, value.clone()))
+        .collect()
+    }
+}

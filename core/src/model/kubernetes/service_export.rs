@@ -1,0 +1,57 @@
+//! ServiceExport: an owner's request to export the Service of the same name.
+
+use serde::Deserialize;
+
+use super::inline::{Metadata, annotation};
+use crate::base::{Fault, Labels, Node, joined, syntax};
+use crate::model::{FromManifest, MANAGED, ObjectHeader, Properties};
+
+/// The label, and its value, on the objects that exportgate creates.
+pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "exportgate");
+
+/// Helm gives that label its own name on all that it installs, after a post-renderer has run. So a
+/// rendered ServiceExport also records the label in the annotation [`MANAGED`].
+pub(crate) const MANAGED_RECORD: &str = r#"{"app.kubernetes.io/managed-by":"exportgate"}"#;
+
+#[derive(Debug)]
+pub(crate) struct ServiceExport {
+    pub header: ObjectHeader,
+    /// Our own output, and so no request.
+    pub is_managed: bool,
+    /// As the API server writes it, so that the order of the text is the order in time.
+    pub created: Option<Box<str>>,
+    pub properties: Properties,
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    metadata: Metadata,
+    #[serde(default)]
+    spec: Spec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    exported_labels: Labels,
+    exported_annotations: Labels,
+}
+
+impl FromManifest for ServiceExport {
+    fn read(header: ObjectHeader, node: &Node<'_>) -> Result<Self, Vec<Fault>> {
+        let Manifest { metadata, spec } = syntax::read(node)?;
+        let properties = [
+            ("exportedLabels", spec.exported_labels),
+            ("exportedAnnotations", spec.exported_annotations),
+        ]
+        .into_iter()
+        .map(|(name, pairs)| (name, joined(pairs.iter().map(|(k, v)| format!("{k}={v}")), ",")))
+        .filter(|(_, value)| !value.is_empty())
+        .collect();
+        let is_managed = match metadata.labels.get(MANAGED_BY.0) {
+            Some("Helm") => annotation(node, MANAGED) == Some(MANAGED_RECORD),
+            manager => manager == Some(MANAGED_BY.1),
+        };
+        Ok(Self { header, is_managed, created: metadata.creation_timestamp, properties })
+    }
+}

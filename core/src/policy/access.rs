@@ -1,0 +1,139 @@
+//! The one matcher for calls: may this call to this Service go through?
+
+use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
+
+use crate::base::display_variant_names;
+use crate::model::{AddressBook, Call, Consumers, ExportTo, Guardrail, Mode, ServicePort};
+use crate::policy::Resolution;
+
+/// Why a call is allowed or refused. The variants are in the order in which they are tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[non_exhaustive]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub enum ReachReason {
+    /// The cluster has no such Service.
+    NoService,
+    /// The Service has ports, but not that one.
+    NoPort,
+    /// The caller is in another or an unknown cluster, and the Service is not exported.
+    NotExported,
+    /// The caller's namespace does not see the Service.
+    NotVisible,
+    /// No entry of the Service's inherited `consumers` matches.
+    NoConsumerMatch,
+    /// No entry of an enforcing guardrail's `consumers` matches.
+    Guardrail,
+    /// A call from a pod leads to nothing that the input has.
+    NoEndpoint,
+    /// Network policy refuses a call from a pod, or may.
+    NetworkPolicy,
+    /// Nothing stands in the way.
+    Allowed,
+}
+
+display_variant_names!(ReachReason);
+
+/// The filter makes an access policy for each call, and few Services are under more limits than fit inline.
+type Few<T> = SmallVec<[T; 4]>;
+
+/// All that decides calls to one Service. `R` names the rule that a value came from.
+#[derive(Debug)]
+pub(crate) struct AccessPolicy<'a, R> {
+    pub namespace: &'a str,
+    pub ports: &'a [ServicePort],
+    pub exported: bool,
+    /// A guardrail that by itself keeps the Service in its cluster.
+    pub export_limit: Option<R>,
+    /// Each must accept the caller's namespace: the inherited one, then the guardrails'.
+    pub export_to_lists: Few<(R, &'a ExportTo)>,
+    pub consumers: (R, &'a Consumers),
+    pub consumer_limits: Few<(R, &'a Consumers)>,
+}
+
+impl<'a, R: Copy> AccessPolicy<'a, R> {
+    /// Every `consumers` that a call must match.
+    pub(crate) fn consumer_lists(&self) -> impl Iterator<Item = &'a Consumers> {
+        [&self.consumers].into_iter().chain(&self.consumer_limits).map(|(_, list)| *list)
+    }
+
+    /// The first reason that fits, and the rule behind it if there is one.
+    pub(crate) fn judge(&self, call: &Call<'_>, book: &AddressBook) -> (ReachReason, Option<R>) {
+        let has_port =
+            |port| self.ports.is_empty() || self.ports.iter().any(|own| own.port == port);
+
+        if !call.port.is_none_or(has_port) {
+            (ReachReason::NoPort, None)
+        } else if !call.is_local && !self.exported {
+            (ReachReason::NotExported, self.export_limit)
+        } else if let Some(rule) = self.first_to_hide(&self.export_to_lists, call) {
+            (ReachReason::NotVisible, Some(rule))
+        } else if let Some(rule) = self.first_to_refuse(&[self.consumers], call, book) {
+            (ReachReason::NoConsumerMatch, Some(rule))
+        } else if let Some(rule) = self.first_to_refuse(&self.consumer_limits, call, book) {
+            (ReachReason::Guardrail, Some(rule))
+        } else {
+            (ReachReason::Allowed, None)
+        }
+    }
+
+    /// The guardrail that would refuse the call whatever the Service inherited, and its reason.
+    pub(crate) fn guardrail_refusal(
+        &self,
+        call: &Call<'_>,
+        book: &AddressBook,
+    ) -> Option<(ReachReason, R)> {
+        let kept = self.export_limit.filter(|_| !call.is_local);
+        let hidden = || self.first_to_hide(self.export_to_lists.get(1..)?, call);
+        let refused = || self.first_to_refuse(&self.consumer_limits, call, book);
+        (kept.map(|rule| (ReachReason::NotExported, rule)))
+            .or_else(|| Some((ReachReason::NotVisible, hidden()?)))
+            .or_else(|| Some((ReachReason::Guardrail, refused()?)))
+    }
+
+    fn first_to_hide(&self, export_to_lists: &[(R, &ExportTo)], call: &Call<'_>) -> Option<R> {
+        let hides = |visible_to: &ExportTo| !visible_to.accepts(call.namespace, self.namespace);
+        export_to_lists.iter().find(|(_, visible_to)| hides(visible_to)).map(|(rule, _)| *rule)
+    }
+
+    fn first_to_refuse(
+        &self,
+        lists: &[(R, &Consumers)],
+        call: &Call<'_>,
+        book: &AddressBook,
+    ) -> Option<R> {
+        let refuses = |consumers: &Consumers| consumers.position(call, self.ports, book).is_none();
+        lists.iter().find(|(_, consumers)| refuses(consumers)).map(|(rule, _)| *rule)
+    }
+}
+
+/// The rule behind one of an access policy's values.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum DecidingRule<'a> {
+    Inherited,
+    Guardrail(&'a Guardrail),
+}
+
+impl<'a> Resolution<'a> {
+    pub(crate) fn access_policy(&self) -> AccessPolicy<'a, DecidingRule<'a>> {
+        let mut export_to_lists: Few<_> =
+            smallvec![(DecidingRule::Inherited, self.export_to.winner().value)];
+        let mut consumer_limits = Few::new();
+        for guardrail in self.enforcing() {
+            let (rule, limits) = (DecidingRule::Guardrail(guardrail), &guardrail.limits);
+            export_to_lists.extend(limits.export_to.iter().map(|limit| (rule, &*limit.value)));
+            consumer_limits.extend(limits.consumers.iter().map(|limit| (rule, &*limit.value)));
+        }
+        let needed = if self.request.is_some() { Mode::Manual } else { Mode::Auto };
+        let export_limit = self.enforcing().find(|guardrail| guardrail.export_limit() < needed);
+        AccessPolicy {
+            namespace: self.service.header.namespace(),
+            ports: &self.service.ports,
+            exported: self.reason.is_exported(),
+            export_limit: export_limit.map(DecidingRule::Guardrail),
+            export_to_lists,
+            consumers: (DecidingRule::Inherited, self.consumers.winner().value),
+            consumer_limits,
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! What policy prescribes: inheritance, guardrails, the matchers for calls, and each mesh's profile.
+//! Every answer starts from the [`Resolution`] of a Service.
+//!
+//! May use: `base`, `model`, `index`.
+
+mod access;
+mod cause;
+mod limit;
+pub(crate) mod network;
+mod profile;
+mod resolve;
+
+pub use access::ReachReason;
+pub(crate) use access::{AccessPolicy, DecidingRule};
+pub(crate) use limit::Loss;
+pub(crate) use profile::{ExportMarker, MeshProfile, Request, mesh_profile};
+pub(crate) use resolve::{Candidate, Chain, Resolution, Resolver, Setter};
+pub use resolve::{ExportReason, Level};

@@ -1,0 +1,9 @@
+//! Network policy: may this packet leave that pod, and may it enter this one?
+//!
+//! A connection passes only if it would whatever the unknown facts turn out to be.
+
+mod tiers;
+mod view;
+
+pub(crate) use tiers::{Applied, Basis, Hit, Ruling, judge};
+pub(crate) use view::{NetworkView, PodRef};

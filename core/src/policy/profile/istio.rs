@@ -1,0 +1,20 @@
+//! Istio with sidecars: every Service leaves its cluster, unless the caller's side keeps it local.
+
+use crate::model::Mode;
+use crate::policy::{ExportMarker, MeshProfile, Resolution, Resolver};
+
+pub(super) struct Istio;
+
+impl MeshProfile for Istio {
+    fn default_export(&self) -> (Mode, &'static str) {
+        (Mode::Auto, "Istio exports every Service")
+    }
+
+    fn marker(&self, _: &Resolver<'_>, _: &Resolution<'_>) -> Option<ExportMarker> {
+        None
+    }
+
+    fn uses_cluster_local(&self) -> bool {
+        true
+    }
+}

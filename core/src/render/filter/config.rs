@@ -1,0 +1,335 @@
+//! From a cluster's index to a filter's configuration.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::SuspendedRules;
+use super::egress::egress;
+use crate::base::{Error, Labels, Name, listed, quoted};
+use crate::dataplane::{
+    AccessRules, Config, Entry, EntryPort, FromRule, Labelled, Limits, MeshCluster, Options,
+    Protocol, Role, VERSION,
+};
+use crate::index::{Cluster, Fleet};
+use crate::model::{
+    self, Consumers, ExportTo, FilterSpec, ObjectHeader, PortProtocol, Selector, Service, Subject,
+    UnknownCluster,
+};
+use crate::policy::{DecidingRule, Resolution, Resolver};
+
+pub(crate) fn filter_config(
+    fleet: &Fleet,
+    cluster: Option<&str>,
+    role: Role,
+    options: &Options,
+) -> Result<Config, Error> {
+    let cluster = fleet.one_cluster(cluster)?;
+    if role == Role::Egress || options.pod.is_some() {
+        return egress_config(fleet, cluster, role, options);
+    }
+    let mut chosen = BTreeMap::new();
+    for wanted in &options.services {
+        if wanted.cluster.as_ref().is_some_and(|name| *name != *cluster.name) {
+            return Err(Error::new(format!("`{wanted}` is not in `{}`", cluster.name)));
+        }
+        let service = cluster.in_namespace(&wanted.namespace).services.get(wanted.name.as_str());
+        let service = service.ok_or_else(|| fleet.no_such_service(wanted))?;
+        chosen.insert(&service.header.id, &**service);
+    }
+    let builder = ConfigBuilder::new(cluster, fleet.clusters.keys(), role, options);
+    if chosen.is_empty() {
+        return builder.of(cluster.services());
+    }
+    let namespaces: BTreeSet<_> = chosen.values().map(|each| each.header.namespace()).collect();
+    if role == Role::Sidecar && namespaces.len() > 1 {
+        let message = "a sidecar's Services are all in its own namespace";
+        return Err(Error::new(format!("{message}, not in {}", listed(namespaces))));
+    }
+    builder.of(chosen.into_values())
+}
+
+fn egress_config(
+    fleet: &Fleet,
+    cluster: &Cluster,
+    role: Role,
+    options: &Options,
+) -> Result<Config, Error> {
+    let (Role::Egress, Some(pod)) = (role, &options.pod) else {
+        return Err(Error::new("the role `egress` needs `--pod`, and no other role takes it"));
+    };
+    if !options.services.is_empty()
+        || options.unknown_cluster.is_some()
+        || options.trust_peer_metadata
+    {
+        return Err(Error::new("the role `egress` has no Services and no callers to tell apart")
+            .with_help("leave out `--service`, `--unknown-cluster` and `--trust-peer-metadata`"));
+    }
+    let options = &Options { unknown_cluster: Some(UnknownCluster::Remote), ..options.clone() };
+    let config =
+        ConfigBuilder::new(cluster, fleet.clusters.keys(), role, options).of([].into_iter())?;
+    Ok(Config { egress: Some(egress(fleet, cluster, pod)?), ..config })
+}
+
+/// Makes configurations for one role in one cluster.
+pub(crate) struct ConfigBuilder<'a> {
+    cluster: &'a Cluster,
+    members: Vec<MeshCluster>,
+    role: Role,
+    options: &'a Options,
+    pub suspended: Option<&'a SuspendedRules<'a>>,
+    /// Whether Istio makes the listeners, and so looks for HTTP on ports that declare no protocol.
+    pub is_sniffed: bool,
+    /// The ExportMesh's `filter`.
+    pub settings: Option<&'a FilterSpec>,
+}
+
+impl<'a> ConfigBuilder<'a> {
+    /// The mesh has the clusters that the ExportMesh declares, and those that the input names.
+    pub(crate) fn new<'n>(
+        cluster: &'a Cluster,
+        peers: impl Iterator<Item = &'n Name>,
+        role: Role,
+        options: &'a Options,
+    ) -> Self {
+        let rules = cluster.rules();
+        let mut names: BTreeSet<_> = peers.cloned().collect();
+        names.extend(rules.spec().clusters.iter().map(|declared| declared.name.0.clone()));
+        let member = |name: Name| {
+            let declared = rules.declared(&name);
+            let domains = declared.iter().flat_map(|declared| &declared.trust_domains);
+            MeshCluster {
+                labels: declared.map(|declared| declared.labels.clone()),
+                trust_domains: domains.map(|domain| domain.0.clone()).collect(),
+                networks: declared.map(|declared| declared.networks.clone()).unwrap_or_default(),
+                name,
+            }
+        };
+        Self {
+            cluster,
+            members: names.into_iter().map(member).collect(),
+            role,
+            options,
+            suspended: None,
+            is_sniffed: false,
+            settings: rules.spec().filter.as_ref(),
+        }
+    }
+
+    /// The configuration for `services`, which come sorted by namespace.
+    pub(crate) fn of(&self, services: impl Iterator<Item = &'a Service>) -> Result<Config, Error> {
+        let Self { cluster, role, options, settings: set, .. } = *self;
+        let spec = cluster.rules().spec();
+        let trust_peer_metadata =
+            options.trust_peer_metadata || set.is_some_and(|set| set.trust_peer_metadata);
+        let unknown_cluster = match options.unknown_cluster.or_else(|| set?.unknown_cluster) {
+            _ if role == Role::Passthrough => UnknownCluster::Remote,
+            Some(choice) => choice,
+            None if trust_peer_metadata || self.can_tell_local_callers() => UnknownCluster::Remote,
+            None => return Err(self.clusters_look_alike()),
+        };
+        let usual = if role == Role::Passthrough { Protocol::Tcp } else { Protocol::Http };
+        let (gates, services) = self.resolve(services)?;
+        let consumers = || gates.iter().flat_map(AccessRules::all_consumers);
+        let used: BTreeSet<_> = consumers().flat_map(Consumers::address_names).collect();
+        let book = spec.named_addresses.iter().filter(|(name, _)| used.contains(name.as_str()));
+        let config = Config {
+            version: VERSION,
+            role,
+            protocol: options.protocol.unwrap_or(usual),
+            cluster: cluster.name.clone(),
+            cluster_domain: spec.domain().into(),
+            unknown_cluster,
+            audit: options.audit || set.is_some_and(|set| set.audit),
+            trust_peer_metadata: trust_peer_metadata && role != Role::Passthrough,
+            trust_forwarded_for: options.trust_forwarded_for,
+            serves_all: role == Role::Sidecar && !options.services.is_empty(),
+            before_http: false,
+            routes_by_sni: options.routes_by_sni && role == Role::Gateway,
+            target_port: options.target_port.clone(),
+            exempt_ports: self.exempt_ports(),
+            clusters: self.members.clone(),
+            named_addresses: book.map(|(name, list)| (name.clone(), list.clone())).collect(),
+            namespaces: self.selected_namespaces(&gates),
+            nodes: self.selected_nodes(&gates),
+            gates,
+            services,
+            egress: None,
+            remotes: Vec::new(),
+        };
+        config.check().map(|()| config)
+    }
+
+    /// On any other proxy than a sidecar, the ExportMesh's would open a Service or the whole gateway.
+    fn exempt_ports(&self) -> Vec<u16> {
+        let of_mesh = self.settings.filter(|_| self.role == Role::Sidecar);
+        let of_mesh = of_mesh.iter().flat_map(|set| &set.exempt_ports).map(|port| port.get());
+        let given = &self.options.exempt_ports;
+        given.iter().copied().chain(of_mesh.filter(|port| !given.contains(port))).collect()
+    }
+
+    fn can_tell_local_callers(&self) -> bool {
+        let (own, others): (Vec<_>, Vec<_>) =
+            self.members.iter().partition(|member| member.name == self.cluster.name);
+        let is_ours = |domain| !others.iter().any(|other| other.trust_domains.contains(domain));
+        others.is_empty()
+            || own
+                .iter()
+                .any(|own| !own.networks.is_empty() || own.trust_domains.iter().any(is_ours))
+    }
+
+    fn clusters_look_alike(&self) -> Error {
+        Error::new(format!(
+            "the filter cannot tell callers in {} from those in other clusters: the ExportMesh \
+             gives it neither a trust domain of its own nor `networks`",
+            quoted(&self.cluster.name)
+        ))
+        .with_help(
+            "choose `--unknown-cluster local` (`filter.unknownCluster` in the ExportMesh), and run \
+             the role `passthrough` on the east-west gateway to keep unexported Services in; or \
+             `remote`, which closes them to local callers too",
+        )
+    }
+
+    fn resolve(
+        &self,
+        services: impl Iterator<Item = &'a Service>,
+    ) -> Result<(Vec<AccessRules>, Vec<Entry>), Error> {
+        let (mut gates, mut entries, mut positions) = (Vec::new(), Vec::new(), BTreeMap::new());
+        let mut resolver: Option<Resolver<'_>> = None;
+        for service in services {
+            let namespace = service.header.namespace();
+            resolver.take_if(|resolver| resolver.namespace.name != Some(namespace));
+            let resolver = resolver.get_or_insert_with(|| Resolver::new(self.cluster, namespace));
+            let decide = || self.access_rules(&resolver.resolve(service));
+            let access_rules = self.suspended.map_or_else(
+                || Some(decide()),
+                |suspended| suspended.access_rules_or(service, decide),
+            );
+            let Some(access_rules) = access_rules else { continue };
+            let key =
+                serde_json::to_vec(&access_rules).map_err(|error| Error::new(error.to_string()))?;
+            let gate = *positions.entry(key).or_insert_with(|| {
+                gates.push(access_rules);
+                gates.len() - 1
+            });
+            entries.push(self.entry(service, gate));
+        }
+        Ok((gates, entries))
+    }
+
+    fn access_rules(&self, resolution: &Resolution<'_>) -> AccessRules {
+        let access = resolution.access_policy();
+        let name = |rule, inherited| match rule {
+            DecidingRule::Inherited => rule_name(inherited),
+            DecidingRule::Guardrail(guardrail) => rule_name(Some(&guardrail.header)),
+        };
+        // A gateway that sees no identity leaves the conditions on it to the proxy that does.
+        let is_blind = self.role == Role::Passthrough;
+        let consumers = |(rule, value): (_, &Consumers)| FromRule {
+            rule: name(rule, resolution.consumers.winner().object()),
+            value: if is_blind { value.at_layer_4() } else { value.clone() },
+        };
+        let mut export_to_lists =
+            access.export_to_lists.iter().filter(|_| !is_blind).map(|&(rule, value)| FromRule {
+                rule: name(rule, resolution.export_to.winner().object()),
+                value: value.clone(),
+            });
+        let everyone = || FromRule { rule: rule_name(None), value: ExportTo::everyone().clone() };
+        AccessRules {
+            exported: FromRule {
+                rule: rule_name(resolution.export.winner().object()),
+                value: access.exported,
+            },
+            export_to: export_to_lists.next().unwrap_or_else(everyone),
+            consumers: consumers(access.consumers),
+            limits: Limits {
+                export: access.export_limit.map(|rule| name(rule, None)),
+                export_to: export_to_lists.collect(),
+                consumers: access.consumer_limits.iter().copied().map(consumers).collect(),
+            },
+        }
+    }
+
+    fn entry(&self, service: &Service, gate: usize) -> Entry {
+        let is_sidecar = self.role == Role::Sidecar;
+        let ports =
+            service.ports.iter().zip(&service.target_ports).map(|(port, target)| EntryPort {
+                port: port.port,
+                name: port.name.clone(),
+                target_port: (is_sidecar && port.protocol == model::Protocol::Tcp)
+                    .then(|| target.clone()),
+                http: match PortProtocol::of(port) {
+                    _ if self.role == Role::Passthrough => None,
+                    PortProtocol::Undeclared if self.is_sniffed => Some(0),
+                    PortProtocol::Http => Some(1),
+                    PortProtocol::Http2 => Some(2),
+                    PortProtocol::Undeclared | PortProtocol::Other => None,
+                },
+            });
+        let selects = is_sidecar && self.options.services.is_empty() && service.selects_pods();
+        Entry {
+            namespace: service.header.id.namespace.clone().unwrap_or_default(),
+            name: service.header.name().clone(),
+            gate,
+            ports: ports.collect(),
+            selector: selects.then(|| service.selector.clone()),
+        }
+    }
+
+    fn selected_namespaces(&self, gates: &[AccessRules]) -> Vec<Labelled> {
+        let seeing = gates
+            .iter()
+            .flat_map(AccessRules::export_to_lists)
+            .flat_map(|each| &each.value.selectors);
+        let calling = gates
+            .iter()
+            .flat_map(AccessRules::all_consumers)
+            .flat_map(Consumers::namespace_selectors);
+        let by_label = seeing.chain(calling).filter(|each| each.label_keys().next().is_some());
+        let filter = LabelFilter::new(by_label);
+        let objects =
+            self.cluster.by_namespace.values().filter_map(|objects| objects.namespace.as_ref());
+        let objects = objects.take_while(|_| !filter.selectors.is_empty());
+        let kept = objects.filter_map(|object| {
+            let name = object.header.name();
+            filter.keep(name, Subject::namespace(name, Some(&object.labels)), &object.labels)
+        });
+        kept.collect()
+    }
+
+    fn selected_nodes(&self, gates: &[AccessRules]) -> Vec<Labelled> {
+        let consumers = gates.iter().flat_map(AccessRules::all_consumers);
+        let filter = LabelFilter::new(consumers.flat_map(Consumers::node_selectors));
+        let kept = self.cluster.nodes.iter().filter_map(|(name, node)| {
+            let kept = filter.keep(name, node.subject(), &node.labels)?;
+            Some(Labelled { addresses: node.addresses.clone(), ..kept })
+        });
+        kept.collect()
+    }
+}
+
+/// Keeps what some selectors need to know. What none selects can be left out, since it is then
+/// unknown, and what is unknown is not selected either.
+struct LabelFilter<'s> {
+    selectors: Vec<&'s Selector>,
+    keys: BTreeSet<&'s str>,
+}
+
+impl<'s> LabelFilter<'s> {
+    fn new(selectors: impl Iterator<Item = &'s Selector>) -> Self {
+        let distinct: BTreeMap<_, _> = selectors.map(|each| (each.to_string(), each)).collect();
+        let selectors: Vec<_> = distinct.into_values().collect();
+        Self { keys: selectors.iter().flat_map(|each| each.label_keys()).collect(), selectors }
+    }
+
+    fn keep(&self, name: &Name, subject: Subject<'_>, labels: &Labels) -> Option<Labelled> {
+        self.selectors.iter().any(|selector| selector.selects(subject)).then(|| Labelled {
+            name: name.clone(),
+            labels: labels.iter().filter(|(key, _)| self.keys.contains(key)).collect(),
+            addresses: Vec::new(),
+        })
+    }
+}
+
+fn rule_name(object: Option<&ObjectHeader>) -> Name {
+    object.map_or_else(|| "default".into(), |header| header.id.path().into())
+}

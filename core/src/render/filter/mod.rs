@@ -1,0 +1,12 @@
+//! From a cluster's index to the filter's configuration, and to the WasmPlugins that carry it.
+
+mod config;
+mod egress;
+mod plugin;
+mod suspended;
+mod warnings;
+
+pub(crate) use config::{ConfigBuilder, filter_config};
+pub(crate) use plugin::{wasm_plugins, wasm_plugins_in};
+pub(crate) use suspended::SuspendedRules;
+pub(crate) use warnings::{filter_warnings, pull_secret_note, wasm_plugin_warnings};

@@ -1,0 +1,278 @@
+//! The WasmPlugin resources that make Istio run the filter.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{ConfigBuilder, SuspendedRules};
+use crate::base::{Error, Name, quoted};
+use crate::dataplane::{Config, Options, Protocol, Role};
+use crate::index::{Cluster, Fleet, Peers, Rules};
+use crate::model::{ControlPlane, MANAGED_BY, Service};
+use crate::policy::mesh_profile;
+
+/// etcd stores objects of up to 1.5 MiB, and the API server adds records of its own to ours.
+const MAX_BYTES: usize = 1 << 20;
+
+/// How many `targetRefs` a WasmPlugin may have.
+const MAX_TARGETS: usize = 16;
+
+/// Where an east-west gateway offers istiod, which is never exported, to remote clusters.
+const ISTIOD_PORTS: [u16; 2] = [15012, 15017];
+
+pub(crate) fn wasm_plugins(
+    fleet: &Fleet,
+    cluster: Option<&str>,
+    role: Option<Role>,
+    options: &Options,
+) -> Result<Vec<Value>, Error> {
+    if options.protocol.is_some() || options.target_port.is_some() || !options.services.is_empty() {
+        return Err(Error::new(
+            "WasmPlugins cover every Service, port and protocol, so none can be chosen",
+        ));
+    }
+    if role == Some(Role::Egress) || options.pod.is_some() {
+        return Err(Error::new("no WasmPlugin is rendered for the role `egress`")
+            .with_help("use `--target filter` or `--target envoy`"));
+    }
+    let cluster = fleet.one_cluster(cluster)?;
+    if role.is_some() && cluster.rules().spec().filter.is_none() {
+        return Err(Error::new("WasmPlugins need `filter.url` in the ExportMesh")
+            .with_help("publish what `exportgate module filter` prints, and give its URL"));
+    }
+    let peers = Peers::around(cluster, &fleet.clusters);
+    let plane = ControlPlane::of(&cluster.name, cluster.rules().spec());
+    let plugins = Plugins {
+        primary: peers.get(plane.primary),
+        remotes: plane.remotes.iter().map(|name| peers.get(name)).collect(),
+        peers: &fleet.clusters.keys().collect::<Vec<_>>(),
+        options,
+        suspended: None,
+    };
+    let roles = role.map_or_else(|| plugins.usual_roles(), |role| vec![role]);
+    let mut namespaces: BTreeSet<_> = plugins.clusters().flat_map(Cluster::namespaces).collect();
+    namespaces.extend(plugins.clusters().map(|it| it.rules().east_west_namespace()));
+    let mut all = Vec::new();
+    for namespace in namespaces {
+        all.extend(plugins.of(namespace, &roles)?);
+    }
+    Ok(all)
+}
+
+/// The WasmPlugins that belong in one namespace, as the ExportMesh's `filter` has them.
+pub(crate) fn wasm_plugins_in(
+    cluster: &Cluster,
+    namespace: &str,
+    suspended: &SuspendedRules<'_>,
+) -> Result<Vec<Value>, Error> {
+    let (options, suspended) = (&Options::default(), Some(suspended));
+    let plugins = Plugins {
+        primary: cluster,
+        remotes: Vec::new(),
+        peers: &[&cluster.name],
+        options,
+        suspended,
+    };
+    plugins.of(namespace, &plugins.usual_roles())
+}
+
+/// Makes the WasmPlugins of one control plane.
+struct Plugins<'a> {
+    primary: &'a Cluster,
+    remotes: Vec<&'a Cluster>,
+    /// The clusters that the input names.
+    peers: &'a [&'a Name],
+    options: &'a Options,
+    suspended: Option<&'a SuspendedRules<'a>>,
+}
+
+impl<'a> Plugins<'a> {
+    fn clusters(&self) -> impl Iterator<Item = &'a Cluster> {
+        [self.primary].into_iter().chain(self.remotes.iter().copied())
+    }
+
+    fn usual_roles(&self) -> Vec<Role> {
+        let rules = self.primary.rules();
+        let has_gateway = self.peers.len() > 1
+            || rules.spec().clusters.len() > 1
+            || rules.gateway_namespace().is_some();
+        // The ambient east-west gateway forwards a tunnel, with no SNI to go by.
+        if mesh_profile(rules.profile).has_waypoints() {
+            return vec![Role::Gateway];
+        }
+        [Role::Sidecar].into_iter().chain(has_gateway.then_some(Role::Passthrough)).collect()
+    }
+
+    fn of(&self, namespace: &str, roles: &[Role]) -> Result<Vec<Value>, Error> {
+        let mut plugins = Vec::new();
+        if self.primary.rules().spec().filter.is_none() {
+            return Ok(plugins);
+        }
+        for role in roles {
+            let placed = match role {
+                Role::Sidecar => self.on_sidecars(namespace)?,
+                Role::Gateway => self.on_waypoints(namespace)?,
+                Role::Passthrough => self.on_east_west_gateways(namespace)?,
+                Role::Egress => Vec::new(),
+            };
+            for placement in placed {
+                plugins.push(self.resource(namespace, &placement)?);
+            }
+        }
+        Ok(plugins)
+    }
+
+    /// The primary's configuration for some of its Services, with each remote's for some of its own.
+    fn config<I: Iterator<Item = &'a Service>>(
+        &self,
+        role: Role,
+        services: impl Fn(&'a Cluster) -> I,
+    ) -> Result<Config, Error> {
+        let of = |cluster| {
+            let mut builder =
+                ConfigBuilder::new(cluster, self.peers.iter().copied(), role, self.options);
+            (builder.suspended, builder.is_sniffed) = (self.suspended, role == Role::Sidecar);
+            builder.of(services(cluster))
+        };
+        let remotes = self.remotes.iter().copied().map(of).collect::<Result<_, _>>()?;
+        Ok(Config { remotes, ..of(self.primary)? })
+    }
+
+    fn on_sidecars(&self, namespace: &str) -> Result<Vec<Placement>, Error> {
+        let selecting = |cluster| services_in(cluster, namespace).filter(|it| it.selects_pods());
+        // A plugin in the root namespace would run in every namespace, whatever its selector.
+        if self.clusters().flat_map(selecting).next().is_none()
+            || *namespace == *self.primary.rules().root_namespace
+        {
+            return Ok(Vec::new());
+        }
+        Ok(for_both_protocols("sidecar", &json!({}), &self.config(Role::Sidecar, selecting)?)
+            .into())
+    }
+
+    /// Waypoints ignore selectors, and run the plugins that name a Service on its traffic alone.
+    fn on_waypoints(&self, namespace: &str) -> Result<Vec<Placement>, Error> {
+        let services = |cluster| services_in(cluster, namespace);
+        let names: BTreeSet<_> =
+            self.clusters().flat_map(services).map(|it| it.header.name()).collect();
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        // A route may lead from one Service to another, so each plugin has the whole namespace.
+        let config = self.config(Role::Gateway, services)?;
+        let place = |(group, number): (&[&Name], usize)| {
+            let refs: Value = group
+                .iter()
+                .map(|name| json!({"group": "", "kind": "Service", "name": name}))
+                .collect();
+            for_both_protocols(&format!("waypoint-{number}"), &json!({"targetRefs": refs}), &config)
+        };
+        Ok(Vec::from_iter(names).chunks(MAX_TARGETS).zip(1..).flat_map(place).collect())
+    }
+
+    /// One plugin for each selector that the clusters' gateways have in this namespace.
+    fn on_east_west_gateways(&self, namespace: &str) -> Result<Vec<Placement>, Error> {
+        let mut selectors = BTreeSet::new();
+        let here = self.clusters().map(Cluster::rules).filter(|rules| {
+            **rules.east_west_namespace() == *namespace
+                && selectors.insert(rules.east_west_selector())
+        });
+        let place = |(rules, number): (&Arc<Rules>, usize)| {
+            let config = self.config(Role::Passthrough, Cluster::services)?;
+            let suffix = if number > 1 { format!("-{number}") } else { String::new() };
+            Ok(Placement {
+                name: format!("exportgate-passthrough{suffix}"),
+                target: json!({"selector": {"matchLabels": rules.east_west_selector()}}),
+                config: changed(config, &|config| config.exempt_ports.extend(ISTIOD_PORTS)),
+            })
+        };
+        here.zip(1..).map(place).collect()
+    }
+
+    fn resource(&self, namespace: &str, placement: &Placement) -> Result<Value, Error> {
+        let Placement { name, target, config } = placement;
+        let filter = self.primary.rules().spec().filter.as_ref();
+        let fail_strategy = filter.map(|filter| filter.fail_strategy);
+        let fields = [
+            ("selector", json!(target.get("selector"))),
+            ("targetRefs", json!(target.get("targetRefs"))),
+            ("url", json!(filter.map(|filter| &filter.url))),
+            ("sha256", json!(filter.map(|filter| &filter.sha256))),
+            ("imagePullSecret", json!(filter.map(|filter| &filter.image_pull_secret))),
+            ("type", json!(if config.protocol == Protocol::Http { "HTTP" } else { "NETWORK" })),
+            ("phase", json!("AUTHZ")),
+            // To Istio, every gateway but a waypoint is a client.
+            (
+                "match",
+                json!([{"mode": if config.role == Role::Passthrough { "CLIENT" } else { "SERVER" }}]),
+            ),
+            ("failStrategy", if config.audit { json!("FAIL_OPEN") } else { json!(fail_strategy) }),
+            ("pluginConfig", json!(config)),
+        ];
+        let resource = json!({
+            "apiVersion": "extensions.istio.io/v1alpha1",
+            "kind": "WasmPlugin",
+            "metadata": {
+                "name": name,
+                "namespace": namespace,
+                "labels": {MANAGED_BY.0: MANAGED_BY.1},
+            },
+            "spec": fields.into_iter().filter(|(_, value)| !value.is_null()).collect::<Value>(),
+        });
+        let size = resource.to_string().len();
+        if size > MAX_BYTES {
+            return Err(Error::new(format!(
+                "WasmPlugin {} would take {} KiB for {} Services, and a Kubernetes object should \
+                 stay within {} KiB",
+                quoted(&format!("{namespace}/{name}")),
+                size.div_ceil(1024),
+                [config]
+                    .into_iter()
+                    .chain(&config.remotes)
+                    .map(|it| it.services.len())
+                    .sum::<usize>(),
+                MAX_BYTES / 1024,
+            ))
+            .with_help(
+                "leave this role out with `--role`, and give its proxies the output of \
+                 `render --target filter` some other way",
+            ));
+        }
+        Ok(resource)
+    }
+}
+
+/// A configuration, and the proxies that it is for.
+struct Placement {
+    name: String,
+    /// A `selector` or `targetRefs`, or neither for all sidecars of the namespace.
+    target: Value,
+    config: Config,
+}
+
+fn services_in<'a>(
+    cluster: &'a Cluster,
+    namespace: &str,
+) -> impl Iterator<Item = &'a Service> + use<'a> {
+    cluster.in_namespace(namespace).services.values().map(|service| &**service)
+}
+
+/// `config` with a change made to it and to each of its remotes'.
+fn changed(mut config: Config, change: &impl Fn(&mut Config)) -> Config {
+    config.remotes.iter_mut().for_each(change);
+    change(&mut config);
+    config
+}
+
+fn for_both_protocols(name: &str, target: &Value, config: &Config) -> [Placement; 2] {
+    [Protocol::Http, Protocol::Tcp].map(|protocol| Placement {
+        name: format!("exportgate-{name}-{protocol}"),
+        target: target.clone(),
+        config: changed(config.clone(), &|config| {
+            config.protocol = protocol;
+            // On a sidecar, but not on a waypoint, Istio puts network filters before HTTP too.
+            config.before_http = (config.role, protocol) == (Role::Sidecar, Protocol::Tcp);
+        }),
+    })
+}

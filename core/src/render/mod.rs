@@ -1,0 +1,10 @@
+//! What makes decisions take effect: the plan, filter configurations, the export gateway, registry
+//! entries and the CRDs.
+//!
+//! May use: `base`, `model`, `load`, `index`, `policy`, `dataplane`, `analysis`.
+
+pub(crate) mod crd;
+pub(crate) mod filter;
+pub(crate) mod gateway;
+pub(crate) mod plan;
+pub(crate) mod registry;
