@@ -63,8 +63,9 @@ fn comment(schema: &Value, indent: &str) -> String {
 }
 
 fn type_of(schema: &Value) -> String {
-    let union =
-        |all: Vec<String>| Vec::from_iter(all.into_iter().filter(|it| it != "null")).join(" | ");
+    let union = |all: Vec<String>| {
+        all.into_iter().filter(|it| it != "null").collect::<Vec<_>>().join(" | ")
+    };
     if let Some(reference) = schema["$ref"].as_str() {
         return reference.trim_start_matches("#/$defs/").to_owned();
     } else if let Some(choices) = schema["oneOf"].as_array().or(schema["anyOf"].as_array()) {

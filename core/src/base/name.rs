@@ -54,7 +54,7 @@ pub(crate) fn split_at(text: &str, separator: u8) -> Option<(&str, &str)> {
 macro_rules! checked_name {
     ($(#[$doc:meta])* $name:ident, $is_valid:expr, $what:literal, $advice:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
         #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
         #[serde(try_from = "String")]
         pub(crate) struct $name(pub Name);
@@ -68,12 +68,6 @@ macro_rules! checked_name {
                 } else {
                     Err(format!("{} is not {}; {}", quoted(&text), $what, $advice))
                 }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                self.0.fmt(f)
             }
         }
     };

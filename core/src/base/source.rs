@@ -1,8 +1,8 @@
 //! Input text, and places in it.
 
-use std::fmt;
 use std::sync::Arc;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, Fault, Finding, Span, printable};
@@ -90,9 +90,10 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
 }
 
 /// A stretch of one line of a source.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, Display)]
 #[non_exhaustive]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
+#[display("{}:{line}", printable(file))]
 pub struct Place {
     /// The source's name.
     pub file: Arc<str>,
@@ -107,11 +108,5 @@ pub struct Place {
 impl Place {
     pub(crate) fn new(file: &Arc<str>, Span { line, column, length }: Span) -> Self {
         Self { file: Arc::clone(file), line: line.max(1), column: column.max(1), length }
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", printable(&self.file), self.line)
     }
 }

@@ -1,16 +1,17 @@
 //! The short forms in which people name a Service, a pod and a caller.
 
-use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, is_dns_label, quoted};
 
 /// A Service, written `NAMESPACE/NAME[@CLUSTER]`. Without a cluster it means every copy.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, Display)]
 #[serde(try_from = "String", into = "String")]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
+#[display("{namespace}/{name}{}", after('@', cluster.as_deref()))]
 pub struct ServiceName {
     pub(crate) namespace: String,
     pub(crate) name: String,
@@ -18,9 +19,10 @@ pub struct ServiceName {
 }
 
 /// A pod, written `NAMESPACE/POD[@CLUSTER]`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, Display)]
 #[serde(try_from = "String", into = "String")]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
+#[display("{namespace}/{name}{}", after('@', cluster.as_deref()))]
 pub struct PodName {
     pub(crate) namespace: String,
     pub(crate) name: String,
@@ -28,9 +30,10 @@ pub struct PodName {
 }
 
 /// A caller, written `NAMESPACE[/SERVICE_ACCOUNT][@CLUSTER]`.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, Display)]
 #[serde(try_from = "String", into = "String")]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
+#[display("{namespace}{}{}", after('/', service_account.as_deref()), after('@', cluster.as_deref()))]
 pub struct Caller {
     pub(crate) namespace: String,
     pub(crate) service_account: Option<String>,
@@ -52,15 +55,8 @@ fn split(text: &str) -> Option<(String, Option<String>, Option<String>)> {
     is_whole.then(|| (namespace.to_owned(), name, cluster))
 }
 
-fn join(
-    f: &mut fmt::Formatter<'_>,
-    namespace: &str,
-    name: Option<&str>,
-    cluster: Option<&str>,
-) -> fmt::Result {
-    f.write_str(namespace)?;
-    name.iter().try_for_each(|name| write!(f, "/{name}"))?;
-    cluster.iter().try_for_each(|cluster| write!(f, "@{cluster}"))
+fn after(separator: char, part: Option<&str>) -> String {
+    part.map(|part| format!("{separator}{part}")).unwrap_or_default()
 }
 
 impl FromStr for ServiceName {
@@ -93,24 +89,6 @@ impl FromStr for Caller {
             Error::new(format!("{} is not `NAMESPACE[/SERVICE_ACCOUNT][@CLUSTER]`", quoted(text)))
         })?;
         Ok(Self { namespace, service_account, cluster })
-    }
-}
-
-impl fmt::Display for ServiceName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        join(f, &self.namespace, Some(&self.name), self.cluster.as_deref())
-    }
-}
-
-impl fmt::Display for PodName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        join(f, &self.namespace, Some(&self.name), self.cluster.as_deref())
-    }
-}
-
-impl fmt::Display for Caller {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        join(f, &self.namespace, self.service_account.as_deref(), self.cluster.as_deref())
     }
 }
 

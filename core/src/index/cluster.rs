@@ -15,7 +15,7 @@ use crate::model::{
     ObjectType as Type, Options, Service, ServiceExport, ServiceType, Subject,
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Cluster {
     pub name: Name,
     pub options: Arc<Options>,
@@ -74,19 +74,7 @@ impl Cluster {
         options: Arc<Options>,
         objects: impl IntoIterator<Item = Object>,
     ) -> Self {
-        let (rule_objects, rules, by_namespace, nodes, network, without_endpoints, invalid) =
-            Default::default();
-        let mut cluster = Self {
-            name,
-            options,
-            rule_objects,
-            rules,
-            by_namespace,
-            nodes,
-            network,
-            without_endpoints,
-            invalid,
-        };
+        let mut cluster = Self { name, options, ..Self::default() };
         for object in objects {
             cluster.add(object);
         }
@@ -223,11 +211,7 @@ impl Cluster {
             options: self.options.clone(),
             rule_objects: self.rule_objects.clone(),
             rules: self.rules().clone().into(),
-            network: NetworkIndex::default(),
-            by_namespace: BTreeMap::new(),
-            nodes: BTreeMap::new(),
-            without_endpoints: BTreeSet::new(),
-            invalid: BTreeMap::new(),
+            ..Self::default()
         }
     }
 

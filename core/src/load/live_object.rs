@@ -1,7 +1,6 @@
 //! One object from an API server, and its identity.
 
-use std::fmt;
-
+use derive_more::Display;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -12,7 +11,7 @@ use crate::load::{TypeMeta, identity, parse_stored, read_stored};
 use crate::model::{Kind, Object, ObjectId};
 
 /// The identity of an object of a kind that exportgate reads.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
 pub struct ObjectKey(pub(crate) ObjectId);
 
 impl ObjectKey {
@@ -41,12 +40,6 @@ impl ObjectKey {
     /// Its name.
     pub fn name(&self) -> &str {
         &self.0.name
-    }
-}
-
-impl fmt::Display for ObjectKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 

@@ -58,7 +58,8 @@ pub(super) fn recognize(meta: TypeMeta<'_>, node: &Node<'_>) -> Recognized {
     };
 
     if api_version == API_VERSION {
-        let unknown = || Fault::unknown("kind", kind, &Vec::from_iter(our_kinds().map(Kind::name)));
+        let unknown =
+            || Fault::unknown("kind", kind, &our_kinds().map(Kind::name).collect::<Vec<_>>());
         return ours.map_or_else(|| mistaken(unknown(), "kind"), |it| Recognized::Known(it, GROUP));
     }
     let group = api_version.split_once('/').map_or("", |(group, _)| group);

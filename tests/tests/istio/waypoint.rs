@@ -18,9 +18,13 @@ use crate::stage::Stage;
 #[test]
 fn a_waypoint_judges_what_comes_through_its_tunnel() -> Result<()> {
     let (mut stage, pki) = (Stage::start(&[Primary("east")], AMBIENT)?, files(&[])?);
-    let labels = json!({"istio.io/use-waypoint": "waypoint", "istio.io/global": "true"});
-    let mut cart = with(service("shop/cart"), "labels", &labels);
-    cart["spec"]["ports"] = json!([{"name": "http", "port": 80}, {"name": "tcp", "port": 3306}]);
+    let behind_waypoint = |name: &str, is_global: bool| {
+        let labels =
+            json!({"istio.io/use-waypoint": "waypoint", "istio.io/global": is_global.to_string()});
+        let mut it = with(service(name), "labels", &labels);
+        it["spec"]["ports"] = json!([{"name": "http", "port": 80}, {"name": "tcp", "port": 3306}]);
+        it
+    };
     let mut own = service("shop/waypoint");
     own["spec"]["ports"] = json!([{"name": "mesh", "port": 15008, "appProtocol": "hbone"}]);
     let listeners = json!([{"name": "mesh", "port": 15008, "protocol": "HBONE"}]);
@@ -32,7 +36,8 @@ fn a_waypoint_judges_what_comes_through_its_tunnel() -> Result<()> {
         namespace("shop", &json!({})),
         mesh_with_filter(&pki, "IstioAmbient", &json!({}), &[json!({}), json!({})]),
         policy("shop/default", &json!({"consumers": [{"namespaceSelector": {"names": ["web"]}}]})),
-        cart,
+        behind_waypoint("shop/cart", true),
+        behind_waypoint("shop/till", false),
         own,
         object("gateway.networking.k8s.io/v1", "Gateway", "shop/waypoint", &spec),
     ];
@@ -67,16 +72,24 @@ fn a_waypoint_judges_what_comes_through_its_tunnel() -> Result<()> {
     ];
     assert_eq!(Vec::from_iter(&waypoint.left_out), of_istio);
 
-    let cart = stage.clusters[0].server.admin().get(&["service/cart", "--namespace=shop"])?;
-    let cart = text(&cart["spec"]["clusterIP"]);
-    for (caller, is_allowed) in [("web@east", true), ("pay@east", false), ("web@west", false)] {
-        let (_envoy, port) = tunnel(&pki, caller, &waypoint, &format!("{cart}:80"))?;
-        let status = Caller::default().connect(port.to_string())?.get("cart", &[])?.status;
-        assert_eq!(status, if is_allowed { 200 } else { 403 }, "{caller}");
-        let (_envoy, port) = tunnel(&pki, caller, &waypoint, &format!("{cart}:3306"))?;
-        let echo = Caller::default().connect(port.to_string())?.say(caller)?;
-        assert_eq!(echo.is_some(), is_allowed, "{caller}");
-        assert_eq!(backend.received().contains(caller), is_allowed, "{caller}");
+    let calls = [
+        ("web@east", "till", true),
+        ("pay@east", "till", false),
+        ("web@west", "till", false),
+        ("web@west", "cart", true),
+    ];
+    for (caller, name, is_allowed) in calls {
+        let call = format!("{caller} calls {name}");
+        let stored =
+            stage.clusters[0].server.admin().get(&["service", name, "--namespace=shop"])?;
+        let address = text(&stored["spec"]["clusterIP"]);
+        let (_envoy, port) = tunnel(&pki, caller, &waypoint, &format!("{address}:80"))?;
+        let status = Caller::default().connect(port.to_string())?.get(name, &[])?.status;
+        assert_eq!(status, if is_allowed { 200 } else { 403 }, "{call}");
+        let (_envoy, port) = tunnel(&pki, caller, &waypoint, &format!("{address}:3306"))?;
+        let echo = Caller::default().connect(port.to_string())?.say(&call)?;
+        assert_eq!(echo.is_some(), is_allowed, "{call}");
+        assert_eq!(backend.received().contains(&call), is_allowed, "{call}");
     }
     assert_eq!(waypoint.envoy.counter("exportgate.refused.NoConsumerMatch")?, 2);
     assert_eq!(waypoint.envoy.counter("exportgate.refused.NotExported")?, 2);

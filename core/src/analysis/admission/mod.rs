@@ -18,6 +18,8 @@ mod response;
 mod review;
 mod suspend;
 
+use std::ops::Not;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -46,7 +48,7 @@ pub struct Admit {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
     /// Warn, and never refuse.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "Not::not")]
     pub audit: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     context: Option<Context>,
@@ -58,16 +60,11 @@ pub struct Admit {
 struct Context {
     objects: Vec<Box<RawValue>>,
     /// Whether the write affects more objects than these.
-    #[serde(skip_serializing_if = "is_false")]
+    #[serde(skip_serializing_if = "Not::not")]
     partial: bool,
     /// Why the rules may be incomplete.
     #[serde(skip_serializing_if = "Option::is_none")]
     doubt: Option<String>,
-}
-
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde calls it")]
-fn is_false(flag: &bool) -> bool {
-    !flag
 }
 
 impl Admit {

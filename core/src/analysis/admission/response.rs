@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::is_false;
 use super::judge::{Judgement, Remark};
 use super::review::{ApiVersion, ReviewKind};
 use crate::base::joined;
@@ -29,7 +28,7 @@ pub struct ReviewResponse {
     pub response: Response,
     /// Whether a ServiceExport that the cache has not seen yet would change the verdict. Only a
     /// live cluster's responses have this, and it is not for the API server.
-    #[serde(default, skip_serializing_if = "is_false")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub provisional: bool,
 }
 

@@ -1,6 +1,6 @@
 //! What is wrong with one value, and where it stands.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 use serde::de::{self, Expected, Unexpected};
 
@@ -14,7 +14,8 @@ pub(super) enum Step {
     Index(usize),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, thiserror::Error)]
+#[error("{cause}")]
 pub(crate) struct Fault {
     cause: String,
     pub help: Option<String>,
@@ -74,14 +75,6 @@ impl Fault {
         }
     }
 }
-
-impl Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)
-    }
-}
-
-impl std::error::Error for Fault {}
 
 impl de::Error for Fault {
     /// A validating type gives advice after its cause, behind a semicolon: serde carries only text.

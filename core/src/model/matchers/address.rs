@@ -1,9 +1,9 @@
 //! Matching IP addresses. An IPv4-mapped IPv6 address is IPv4 throughout.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::net::IpAddr;
 
+use derive_more::{Display, Into};
 use ipnet::IpNet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use crate::model::NonEmpty;
 pub(crate) type AddressBook = BTreeMap<String, NonEmpty<Network>>;
 
 /// An IP address or a CIDR range.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, Into)]
 #[serde(try_from = "String", into = "String")]
 pub(crate) struct Network(IpNet);
 
@@ -49,12 +49,6 @@ impl TryFrom<String> for Network {
     }
 }
 
-impl From<Network> for IpNet {
-    fn from(network: Network) -> Self {
-        network.0
-    }
-}
-
 impl From<Network> for String {
     fn from(network: Network) -> Self {
         network.0.to_string()
@@ -62,9 +56,10 @@ impl From<Network> for String {
 }
 
 /// Addresses, given outright or by name.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, Display)]
 #[serde(try_from = "AddressSpec", into = "AddressSpec")]
 pub(crate) enum Address {
+    #[display("{}", _0.0)]
     Network(Network),
     Named(String),
 }
@@ -77,12 +72,6 @@ impl Address {
                 .get(name)
                 .is_some_and(|networks| networks.iter().any(|network| network.contains(address))),
         }
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&AddressSpec::from(self.clone()).value)
     }
 }
 

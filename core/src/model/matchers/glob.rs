@@ -1,7 +1,6 @@
 //! Name patterns.
 
-use std::fmt;
-
+use derive_more::Display;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
@@ -9,8 +8,9 @@ use wildmatch::WildMatch;
 use crate::base::quoted;
 
 /// A name, in which `*` stands for any characters and `?` for one.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, Display)]
 #[serde(try_from = "String", into = "String")]
+#[display("{text}")]
 pub(crate) struct Glob {
     text: String,
     /// None for a plain name.
@@ -64,11 +64,5 @@ impl Eq for Glob {}
 impl From<Glob> for String {
     fn from(glob: Glob) -> Self {
         glob.text
-    }
-}
-
-impl fmt::Display for Glob {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
     }
 }

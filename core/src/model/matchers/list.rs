@@ -1,14 +1,15 @@
 //! A list that may be left out, but not left empty.
 
 use std::borrow::Cow;
-use std::ops::Deref;
 
+use derive_more::Deref;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 /// An empty list could mean "nothing" or "anything", so it is refused.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, Deref)]
 #[serde(try_from = "Vec<T>")]
+#[deref(forward)]
 pub(crate) struct NonEmpty<T>(Vec<T>);
 
 impl<T> TryFrom<Vec<T>> for NonEmpty<T> {
@@ -19,14 +20,6 @@ impl<T> TryFrom<Vec<T>> for NonEmpty<T> {
             return Err("the list is empty; give it an entry, or leave the field out");
         }
         Ok(Self(entries))
-    }
-}
-
-impl<T> Deref for NonEmpty<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        &self.0
     }
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use derive_more::Display;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize};
@@ -45,7 +46,7 @@ impl fmt::Display for ServicePort {
 }
 
 /// One port of a Service.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Display)]
 #[serde(untagged)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum Port {
@@ -81,15 +82,6 @@ impl FromStr for Port {
     }
 }
 
-impl fmt::Display for Port {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(f),
-            Self::Name(name) => name.fmt(f),
-        }
-    }
-}
-
 impl<'de> Deserialize<'de> for Port {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(NumberOrText)?.parse().map_err(de::Error::custom)
@@ -110,10 +102,11 @@ impl<'de> Deserialize<'de> for TargetPort {
 }
 
 /// An entry of a consumer's `ports`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Display)]
 #[serde(into = "String")]
 pub(crate) enum Ports {
     One(Port),
+    #[display("{_0}-{_1}")]
     Range(u16, u16),
 }
 
@@ -140,15 +133,6 @@ impl FromStr for Ports {
                 "{} is not a range of ports; give two numbers from 1 to 65535, the lower first",
                 quoted(text)
             )),
-        }
-    }
-}
-
-impl fmt::Display for Ports {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::One(port) => port.fmt(f),
-            Self::Range(first, last) => write!(f, "{first}-{last}"),
         }
     }
 }

@@ -13,7 +13,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use crate::controller::write::cause;
+use crate::live::cause;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -6,10 +6,10 @@ pub(super) mod service;
 pub(super) mod summary;
 pub(super) mod tell;
 
-use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Error, PodName, Related, ServiceName, display_variant_names, printable, quoted};
@@ -50,7 +50,7 @@ impl PodReach {
 }
 
 /// A DNS name. Letter case and a final dot make no difference.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, Display)]
 #[serde(try_from = "String")]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct HostName(String);
@@ -69,12 +69,6 @@ impl TryFrom<String> for HostName {
 
     fn try_from(text: String) -> Result<Self, Error> {
         text.parse()
-    }
-}
-
-impl fmt::Display for HostName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
     }
 }
 
