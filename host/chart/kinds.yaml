@@ -1,0 +1,22 @@
+# Generated from the core's table of kinds by `make generated`.
+- {"name":"ExportMesh","groups":["exportgate.io"],"version":"v1alpha1","plural":"exportmeshes","isNamespaced":false,"need":"Always","review":"FailOpen"}
+- {"name":"ExportGuardrail","groups":["exportgate.io"],"version":"v1alpha1","plural":"exportguardrails","isNamespaced":false,"need":"Always","review":"FailOpen"}
+- {"name":"ServiceExportPolicy","groups":["exportgate.io"],"version":"v1alpha1","plural":"serviceexportpolicies","isNamespaced":true,"need":"Always","review":"Guarded"}
+- {"name":"Namespace","groups":[""],"version":"v1","plural":"namespaces","isNamespaced":false,"need":"Always","review":"Guarded"}
+- {"name":"Node","groups":[""],"version":"v1","plural":"nodes","isNamespaced":false,"need":"ByRules","review":"Never"}
+- {"name":"Service","groups":[""],"version":"v1","plural":"services","isNamespaced":true,"need":"Always","review":"Guarded"}
+- {"name":"ServiceExport","groups":["multicluster.x-k8s.io","net.gke.io","networking.fleet.azure.com"],"version":null,"plural":"serviceexports","isNamespaced":true,"need":"Always","review":"Guarded"}
+- {"name":"ServiceEntry","groups":["networking.istio.io"],"version":null,"plural":"serviceentries","isNamespaced":true,"need":"ByRules","review":"Guarded"}
+- {"name":"VirtualService","groups":["networking.istio.io"],"version":null,"plural":"virtualservices","isNamespaced":true,"need":"ByRules","review":"Guarded"}
+- {"name":"DestinationRule","groups":["networking.istio.io"],"version":null,"plural":"destinationrules","isNamespaced":true,"need":"ByRules","review":"Guarded"}
+- {"name":"ConfigMap","groups":[""],"version":"v1","plural":"configmaps","isNamespaced":true,"need":"MeshConfig","review":"Never"}
+- {"name":"IstioOperator","groups":["install.istio.io"],"version":null,"plural":"istiooperators","isNamespaced":true,"need":"MeshConfig","review":"Never"}
+- {"name":"MutatingWebhookConfiguration","groups":["admissionregistration.k8s.io"],"version":null,"plural":"mutatingwebhookconfigurations","isNamespaced":false,"need":"Always","review":"Never"}
+- {"name":"Pod","groups":[""],"version":"v1","plural":"pods","isNamespaced":true,"need":"Pods","review":"Never"}
+- {"name":"NetworkPolicy","groups":["networking.k8s.io"],"version":"v1","plural":"networkpolicies","isNamespaced":true,"need":"NetworkPolicies","review":"Never"}
+- {"name":"AdminNetworkPolicy","groups":["policy.networking.k8s.io"],"version":"v1alpha1","plural":"adminnetworkpolicies","isNamespaced":false,"need":"NetworkPolicies","review":"Never"}
+- {"name":"BaselineAdminNetworkPolicy","groups":["policy.networking.k8s.io"],"version":"v1alpha1","plural":"baselineadminnetworkpolicies","isNamespaced":false,"need":"NetworkPolicies","review":"Never"}
+- {"name":"ClusterNetworkPolicy","groups":["policy.networking.k8s.io"],"version":"v1alpha2","plural":"clusternetworkpolicies","isNamespaced":false,"need":"NetworkPolicies","review":"Never"}
+- {"name":"ExportTest","groups":["exportgate.io"],"version":"v1alpha1","plural":"exporttests","isNamespaced":true,"need":"Files","review":"Never"}
+- {"name":"EndpointSlice","groups":["discovery.k8s.io"],"version":null,"plural":"endpointslices","isNamespaced":true,"need":"Endpoints","review":"Never"}
+- {"name":"WasmPlugin","groups":["extensions.istio.io"],"version":"v1alpha1","plural":"wasmplugins","isNamespaced":true,"need":"Owned","review":"Never"}

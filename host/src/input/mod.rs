@@ -1,6 +1,6 @@
 //! From the command line to the core's input: which files, in which clusters.
 //!
-//! May use: `output`, `live`.
+//! May use: `engine`, `output`, `live`.
 
 mod contexts;
 mod files;

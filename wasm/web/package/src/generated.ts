@@ -517,9 +517,6 @@ export interface Rehearsed {
   kind: string;
   namespace?: string;
   name: string;
-  operation: Operation;
+  operation: "CREATE" | "UPDATE";
   response: AdmissionResponse;
 }
-
-/** What a request does to its object. */
-export type Operation = "CREATE" | "UPDATE" | "DELETE" | "CONNECT";
