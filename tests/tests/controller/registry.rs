@@ -169,7 +169,7 @@ fn it_takes_tls_and_a_login_from_the_one_secret_that_it_may_read() -> Result<()>
     secret("exportgate-registry", &Authority::new()?, "east-password")?;
     shop(&rig, &registry(etcd.url(), "other"))?;
     let controller = rig.controller(&[])?;
-    controller.await_log("cannot use the Secret `exportgate/other`: secrets")?;
+    controller.await_log("cannot use the Secret `exportgate/other`: the API server answers 403")?;
 
     let name = |url| rig.apply(&[mesh(&json!({"registry": registry(url, "exportgate-registry")}))]);
     name(etcd.url().replace("https", "http"))?;
