@@ -5,9 +5,12 @@ lint-dependencies:
 	"$$(scripts/conda-env cargo-deny-0.19.0 cargo-deny=0.19.0)/bin/cargo-deny" --locked \
 		check --deny warnings --hide-inclusion-graph bans licenses sources
 
-.PHONY: dist check-dist
+.PHONY: dist check-api check-dist
 dist: build npm-package playground-files
 	scripts/dist
 
-check-dist: dist
+check-api:
+	scripts/check-api
+
+check-dist: check-api dist
 	scripts/check-dist
