@@ -1,4 +1,17 @@
+# The controller's alert rules, its long fault test and its benchmark.
+TESTS += test-alerts
 BENCHES += bench-controller
+
+test-alerts:
+	"$$(scripts/conda-env prometheus-2.34.0 prometheus=2.34.0)/bin/promtool" test rules tests/alerts.yaml
+
+# `make test` takes the first seed for 60 steps.
+SOAK_SEEDS ?= 3
+SOAK_STEPS ?= 600
+.PHONY: soak
+soak: modules kubernetes-tools
+	SOAK_SEEDS=$(SOAK_SEEDS) SOAK_STEPS=$(SOAK_STEPS) \
+		cargo test --locked --all-features --test controller soak -- --nocapture
 
 bench-controller: build kubernetes-tools
 	EXPORTGATE=$(abspath $(EXPORTGATE)) cargo test --locked --package exportgate-tests --bench controller

@@ -45,15 +45,15 @@ pub use base::{
     Caller, Code, Error, Finding, Place, PodName, Related, ServiceName, Severity, Source, Warnings,
     printable,
 };
-pub use index::{Fleet, Input, LiveCluster, ONLY_CLUSTER};
+pub use index::{Budget, Fleet, Input, LiveCluster, ONLY_CLUSTER};
 pub use load::{LiveObject, ObjectKey};
 pub use model::network::{Tier, Transport};
 pub use model::{Field, Mode, Options, Port, Profile};
 pub use policy::{ExportReason, Level, ReachReason};
 pub use render::crd::crds;
 pub use render::plan::{
-    Action, Change, Condition, Outcome, Patch, Pending, Planner, RenderedChange, Rendering,
-    RuleStatus, ServiceSettings, Survey, Violation,
+    Action, Change, Condition, Failure, Outcome, Patch, Pending, Planner, RenderedChange,
+    Rendering, RuleStatus, ServiceSettings, Survey, Violation,
 };
 
 /// What a change of the input does: who gains access, and who loses it.
@@ -78,7 +78,7 @@ pub mod gateway {
 pub mod kinds {
     pub use crate::load::used_fields;
     pub use crate::model::{KindInfo, LAST_APPLIED, MANAGED_BY, Need, Reviewed};
-    pub use crate::render::plan::OwnedKind;
+    pub use crate::render::plan::{Desired, OwnedKind};
 }
 
 /// What the path of a file within a folder of manifests says about the file.

@@ -20,6 +20,12 @@ meshConfigNames: [istio]
 
 logLevel: info
 
+# The rules of alerts.yaml, as a PrometheusRule. It needs the Prometheus operator's CRD.
+alerts:
+  enabled: false
+  # The labels by which your Prometheus selects its rules.
+  labels: {}
+
 webhook:
   enabled: true
   # `audit` warns and never refuses, even while the webhook is down. `enforce` refuses.

@@ -44,6 +44,12 @@ impl Fleet {
         analysis::check::check(self)
     }
 
+    /// The warnings which say that the input may not be what its author meant, as when one copy of
+    /// an object replaced another. They affect every answer, and need no full check.
+    pub fn caveats(&self) -> Vec<Finding> {
+        analysis::check::caveats(self)
+    }
+
     /// What [`check`](Self::check) had to assume, each on one line. It may have missed a finding
     /// where an assumption is wrong.
     pub fn assumptions(&self) -> Vec<String> {

@@ -1,5 +1,7 @@
 //! The questions that can be put to a [`LiveCluster`]. Each only delegates.
 
+use std::collections::BTreeSet;
+
 use super::Request;
 use crate::base::Error;
 use crate::index::LiveCluster;
@@ -11,7 +13,11 @@ use crate::render::registry::Registry;
 impl LiveCluster {
     /// The request that gives an engine this cluster's rules.
     pub fn rules(&self) -> Request {
-        let rules = self.index.rule_ids().filter_map(|id| self.manifests.get(id));
+        // One placeholder is enough to suspend a namespace, however many policies it has too many.
+        let mut suspended = BTreeSet::new();
+        let ids = self.index.rule_ids();
+        let ids = ids.filter(|id| !self.spending.is_left_out(id) || suspended.insert(id.home()));
+        let rules = ids.filter_map(|id| self.manifests.get(id));
         Request::Rules {
             cluster: self.index.name.to_string(),
             options: Options::clone(&self.index.options),
@@ -21,7 +27,7 @@ impl LiveCluster {
 
     /// Plans for the cluster as it is now.
     pub fn planner(&self) -> Planner<'_> {
-        Planner::new(&self.index)
+        Planner::new(self)
     }
 
     /// What the objects of an owned kind depend on. None if the ExportMesh asks for none.
@@ -29,15 +35,16 @@ impl LiveCluster {
         render::plan::owned(self.index.rules(), kind)
     }
 
-    /// The registry, if there is one. It is an error while a rule for the whole cluster is invalid.
+    /// The registry, if there is one. It is an error if none is known while the whole cluster is
+    /// suspended, as when the ExportMesh is invalid.
     pub fn registry(&self) -> Result<Option<Registry<'_>>, Error> {
-        Registry::of(&self.index, true)
+        Registry::of_live(self)
     }
 }
 
 impl KindInfo {
-    /// Whether [`Planner::desired`] reads this `spec` of an owned object, which must then be kept.
-    pub fn plans_from(&self, spec: &serde_json::Value) -> bool {
-        render::plan::plans_from(self, spec)
+    /// Whether [`Planner::desired`] reads the `spec` of an owned object of this name.
+    pub fn plans_from(&self, name: &str) -> bool {
+        render::plan::plans_from(self, name)
     }
 }

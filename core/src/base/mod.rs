@@ -16,7 +16,7 @@ pub use finding::{Code, Finding, Related, Severity, Warnings};
 pub(crate) use labels::{GLOBAL, Labels, NAMESPACE_NAME};
 pub(crate) use name::{
     AccountName, ClusterName, DomainName, ModuleUrl, Name, NamespaceName, Sha256, TrustDomain,
-    Word, is_dns_label, is_dns_subdomain, is_label_key, is_label_value, split_at,
+    Word, is_dns_label, is_dns_subdomain, is_label_key, is_label_value, patterns, split_at,
 };
 pub use source::{Place, Source};
 pub(crate) use syntax::{Entry, Fault, Node, Sink, Span, Spanned, Value};

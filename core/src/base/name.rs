@@ -50,13 +50,25 @@ pub(crate) fn split_at(text: &str, separator: u8) -> Option<(&str, &str)> {
     text.get(..position).zip(text.get(position + 1..))
 }
 
-/// Defines a string type that can only hold what `$is_valid` accepts.
+/// The same rules as regular expressions, by which an API server applies them. They leave lengths out.
+pub(crate) mod patterns {
+    pub(crate) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+    pub(crate) const DNS_SUBDOMAIN: &str =
+        r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+    pub(crate) const LABEL_VALUE: &str = "^([A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?)?$";
+    pub(crate) const LABEL_KEY: &str =
+        "^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[A-Za-z0-9]([-_.A-Za-z0-9]{0,61}[A-Za-z0-9])?$";
+}
+
+/// Defines a string type that can only hold what `$is_valid` accepts. A CRD checks `$pattern`, which
+/// accepts at least that.
 macro_rules! checked_name {
-    ($(#[$doc:meta])* $name:ident, $is_valid:expr, $what:literal, $advice:literal) => {
+    ($(#[$doc:meta])* $name:ident, $is_valid:expr, $pattern:expr, $what:literal, $advice:literal) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, derive_more::Display)]
         #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
         #[serde(try_from = "String")]
+        #[schemars(extend("pattern" = $pattern))]
         pub(crate) struct $name(pub Name);
 
         impl TryFrom<String> for $name {
@@ -77,6 +89,7 @@ checked_name!(
     /// The name of a namespace.
     NamespaceName,
     is_dns_label,
+    patterns::DNS_LABEL,
     "a namespace name",
     "use up to 63 lower-case letters, digits and hyphens"
 );
@@ -84,6 +97,7 @@ checked_name!(
     /// The name of a service account.
     AccountName,
     is_dns_subdomain,
+    patterns::DNS_SUBDOMAIN,
     "a service account name",
     "give the exact name, without a namespace or wildcards"
 );
@@ -91,6 +105,7 @@ checked_name!(
     /// A DNS domain.
     DomainName,
     is_dns_subdomain,
+    patterns::DNS_SUBDOMAIN,
     "a domain name",
     "use lower-case letters, digits, hyphens and dots, as in `cluster.local`"
 );
@@ -99,6 +114,7 @@ checked_name!(
     TrustDomain,
     |text: &str| !text.is_empty()
         && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-' | b'_')),
+    "^[-_.a-z0-9]+$",
     "a trust domain",
     "give it in lower case and without `spiffe://`, as in `east.example`"
 );
@@ -107,6 +123,7 @@ checked_name!(
     ClusterName,
     |text: &str| !text.is_empty()
         && !text.contains(|c: char| c.is_whitespace() || c.is_control() || ",*?".contains(c)),
+    r"^[^\s,*?]+$",
     "a cluster name",
     "a name is not empty, and has no spaces, commas or wildcards"
 );
@@ -119,6 +136,7 @@ checked_name!(
             && !rest.is_empty()
             && rest.bytes().all(|byte| byte.is_ascii_graphic())
     },
+    "^[!-~]+$",
     "a module's URL",
     "begin it with `oci://`, `https://`, `http://` or `file://`, and use no spaces"
 );
@@ -126,6 +144,7 @@ checked_name!(
     /// A SHA-256 digest.
     Sha256,
     |text: &str| text.len() == 64 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')),
+    "^[0-9a-f]{64}$",
     "a SHA-256 digest",
     "give 64 hexadecimal digits in lower case, without `sha256:`"
 );
@@ -134,6 +153,7 @@ checked_name!(
     Word,
     |text: &str| !text.is_empty()
         && !text.contains(|c: char| c.is_whitespace() || c.is_control() || c == ','),
+    r"^[^\s,]+$",
     "a name",
     "a name is not empty, and has no spaces or commas"
 );

@@ -59,6 +59,9 @@ pub struct Config {
     pub(crate) nodes: Vec<Labelled>,
     pub(crate) gates: Vec<AccessRules>,
     pub(crate) services: Vec<Entry>,
+    /// `gates` and `services`, compressed, where they would not fit a Kubernetes object otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) packed: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) egress: Option<Egress>,
     /// A primary's WasmPlugins also run in its remotes, whose proxies each take their own cluster's.
@@ -89,7 +92,7 @@ pub(crate) struct Labelled {
 }
 
 /// The part of an access policy that Services under the same rules share.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct AccessRules {
     pub exported: FromRule<bool>,
@@ -99,7 +102,7 @@ pub(crate) struct AccessRules {
 }
 
 /// What enforcing guardrails add.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Limits {
     /// The guardrail that keeps the Service in its cluster.
@@ -110,7 +113,7 @@ pub(crate) struct Limits {
 }
 
 /// A value, and the rule that set it: `KIND/[NAMESPACE/]NAME`, or `default`.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct FromRule<T> {
     pub rule: Name,
@@ -134,7 +137,7 @@ impl AccessRules {
 }
 
 /// One Service.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Entry {
     pub namespace: Name,
@@ -147,7 +150,7 @@ pub(crate) struct Entry {
     pub selector: Option<Labels>,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct EntryPort {
     pub port: u16,

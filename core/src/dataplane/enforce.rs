@@ -74,7 +74,7 @@ impl Filter {
     /// Compiles the JSON of a [`Config`] for the proxy's own pod.
     pub fn new(json: &[u8], proxy: &dyn Proxy) -> Result<Self, Error> {
         let pod = Pod::of(proxy);
-        let mut config = Config::parse(json)?.into_that_of(pod.cluster.as_deref());
+        let mut config = Config::parse(json)?.into_that_of(pod.cluster.as_deref()).unpacked()?;
         let egress = egress::guard(&mut config)?;
         // Unlike what was parsed, a copy has no spare capacity, and its parts lie together.
         let gates: Vec<_> = mem::take(&mut config.gates).iter().cloned().map(Arc::new).collect();

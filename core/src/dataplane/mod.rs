@@ -18,6 +18,7 @@ mod egress_rules;
 mod enforce;
 mod host;
 mod options;
+mod packed;
 mod proxy;
 mod served;
 mod workload;

@@ -89,6 +89,11 @@ impl Cluster {
         {
             self.rule_objects_mut().insert(id.clone(), Object::DefaultTag(tag.into()));
         }
+        if let Object::Invalid(invalid) = &object
+            && let Some(part) = invalid.readable_part.clone().filter(|_| !id.kind.is_rule())
+        {
+            self.add(part);
+        }
         let objects = self.by_namespace.entry(id.home().clone());
         match object {
             Object::Namespace(namespace) => objects.or_default().namespace = Some(namespace),

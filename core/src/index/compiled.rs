@@ -90,6 +90,16 @@ impl Rules {
         spec_of(self.mesh.as_deref())
     }
 
+    /// Whether the ExportMesh or the MeshConfig is invalid, so that the profile is unknown.
+    pub(crate) fn has_invalid_setup(&self) -> bool {
+        let is_setup = |kind| !matches!(kind, Kind::ExportGuardrail | Kind::ServiceExportPolicy);
+        self.invalid.iter().any(|rule| is_setup(rule.header.id.kind))
+    }
+
+    pub(crate) fn invalid_mesh(&self) -> Option<&Invalid> {
+        self.invalid.iter().map(|rule| &**rule).find(|rule| rule.header.id.kind == Kind::ExportMesh)
+    }
+
     /// The cluster-local hosts that decisions go by.
     pub(crate) fn local_hosts(&self) -> &LocalHosts {
         self.built_in_hosts.as_ref().unwrap_or(&self.written_hosts)

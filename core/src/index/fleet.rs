@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::{
-    Code, Error, Finding, Name, ServiceName, Severity, Source, listed, nearest, quoted,
-};
+use crate::base::{Code, Error, Finding, Name, ServiceName, Source, listed, nearest, quoted};
 use crate::index::{Cluster, Input};
 use crate::load::concerns_network;
 use crate::model::Options;
@@ -57,14 +55,6 @@ impl Fleet {
     /// Fails, as every question but [`check`](Self::check) would, while an object is invalid.
     pub fn validate(&self) -> Result<(), Error> {
         if self.faults.is_empty() { Ok(()) } else { Err(Error::from_findings(self.faults.clone())) }
-    }
-
-    /// The warnings which say that the input may not be what its author meant, as when one copy of
-    /// an object replaced another. They affect every answer, and need no full check.
-    pub fn caveats(&self) -> Vec<Finding> {
-        let missing = self.clusters.values().filter_map(|it| it.rules().missing_mesh_config());
-        let notes = self.notes.iter().filter(|note| note.severity == Severity::Warning);
-        notes.cloned().chain(missing).collect()
     }
 
     /// The cluster `only`, or all of them, provided that the input is fit to decide on.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 use crate::base::{ClusterName, Error, listed, quoted};
-use crate::index::Cluster;
+use crate::index::{Budget, Cluster, Spending};
 use crate::load::{LiveObject, ObjectKey};
-use crate::model::{ObjectId, Options};
+use crate::model::{ExportTo, Kind, KindInfo, ObjectId, Options};
 
 /// The index of one cluster, kept up to date one object at a time.
 ///
@@ -18,6 +18,11 @@ use crate::model::{ObjectId, Options};
 pub struct LiveCluster {
     pub(crate) index: Cluster,
     pub(crate) manifests: BTreeMap<ObjectId, Box<RawValue>>,
+    pub(crate) spending: Spending,
+    /// The kinds whose objects may have changed without this index knowing.
+    pub(super) behind: Vec<&'static KindInfo>,
+    /// Istio's default `exportTo` for Services, as it was when it was last known.
+    pub(super) last_default_export_to: Option<ExportTo>,
     rules_version: u64,
 }
 
@@ -27,18 +32,43 @@ impl LiveCluster {
         options.check()?;
         let ClusterName(name) = name.to_owned().try_into().map_err(Error::new)?;
         let index = Cluster::new(name, Arc::new(options), []);
-        Ok(Self { index, manifests: BTreeMap::new(), rules_version: 0 })
+        let (manifests, mut spending, behind, last_default_export_to): (_, Spending, _, _) =
+            Default::default();
+        spending.root_namespace.clone_from(&index.rules().root_namespace);
+        Ok(Self { index, manifests, spending, behind, last_default_export_to, rules_version: 0 })
+    }
+
+    /// Limits the policies that are inserted from now on. At first there is no limit.
+    pub fn set_budget(&mut self, budget: Budget) {
+        self.spending.limit = Some(budget);
+    }
+
+    /// The policies that were over their namespace's budget, and would fit if they were inserted again.
+    pub fn fitting_again(&self) -> Vec<ObjectKey> {
+        self.spending.fitting_again().cloned().map(ObjectKey).collect()
+    }
+
+    /// Says of which kinds the watches are behind. While any is, plans widen nothing.
+    pub fn set_behind(&mut self, kinds: Vec<&'static KindInfo>) {
+        self.behind = kinds;
+        self.remember_default();
     }
 
     /// Adds or replaces an object. Returns whether anything that exportgate reads has changed.
-    pub fn insert(&mut self, LiveObject { object, manifest }: LiveObject) -> bool {
-        let id = &object.header().id;
-        if self.manifests.get(id).is_some_and(|known| known.get() == manifest.get()) {
+    pub fn insert(&mut self, read: LiveObject) -> bool {
+        let key = read.key();
+        let spent = (key.0.kind == Kind::ServiceExportPolicy).then(|| {
+            self.spending.spend(&key.0, Budget::taken_by(&read.object, read.manifest.get().len()))
+        });
+        let LiveObject { object, manifest } = match spent {
+            Some(Err(cause)) => LiveObject::placeholder(&key, read.manifest.get(), &cause),
+            _ => read,
+        };
+        if self.manifests.get(&key.0).is_some_and(|known| known.get() == manifest.get()) {
             return false;
         }
-        self.rules_version += u64::from(id.affects_rules());
-        self.manifests.insert(id.clone(), manifest);
-        self.index.replace(object);
+        self.change(&key.0, |index| index.replace(object));
+        self.manifests.insert(key.0, manifest);
         true
     }
 
@@ -47,9 +77,39 @@ impl LiveCluster {
         if self.manifests.remove(id).is_none() {
             return false;
         }
-        self.rules_version += u64::from(id.affects_rules());
-        self.index.remove(id);
+        self.spending.release(id);
+        self.change(id, |index| index.remove(id));
         true
+    }
+
+    fn change(&mut self, id: &ObjectId, change: impl FnOnce(&mut Cluster)) {
+        // Only admins write these, so no tenant makes the rules compile at every change.
+        let sets_up_mesh = id.kind == Kind::ExportMesh || id.kind.is_rule() && id.installs_istio();
+        if sets_up_mesh {
+            self.remember_default();
+        }
+        change(&mut self.index);
+        if sets_up_mesh {
+            self.spending.root_namespace.clone_from(&self.index.rules().root_namespace);
+        }
+        self.rules_version += u64::from(id.affects_rules());
+    }
+
+    fn remember_default(&mut self) {
+        if let Some(known) = self.default_export_to() {
+            self.last_default_export_to = Some(known.clone());
+        }
+    }
+
+    /// Istio's default `exportTo` for Services, unless the MeshConfig in force is unknown.
+    pub(super) fn default_export_to(&self) -> Option<&ExportTo> {
+        let rules = self.index.rules();
+        let is_unlisted = rules.mesh_config.is_none() && self.is_behind(Kind::ConfigMap);
+        (!is_unlisted && !rules.has_invalid_setup()).then(|| rules.default_export_to(Kind::Service))
+    }
+
+    pub(super) fn is_behind(&self, kind: Kind) -> bool {
+        self.behind.contains(&kind.info())
     }
 
     /// Grows whenever a policy, a guardrail, the ExportMesh, a MeshConfig or Istio's default
@@ -62,6 +122,11 @@ impl LiveCluster {
     /// ExportMesh gives one.
     pub fn mesh_config_place(&self) -> (&str, Option<&str>) {
         self.index.mesh_config_place()
+    }
+
+    /// The namespace whose policies are the whole mesh's.
+    pub fn root_namespace(&self) -> &str {
+        &self.spending.root_namespace
     }
 
     /// Whether the ExportMesh has `filter`.

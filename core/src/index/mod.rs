@@ -3,6 +3,7 @@
 //!
 //! May use: `base`, `model`, `load`.
 
+mod budget;
 mod cluster;
 mod compiled;
 mod directory;
@@ -13,6 +14,8 @@ mod network;
 mod peers;
 mod suspension;
 
+pub use budget::Budget;
+pub(crate) use budget::Spending;
 pub(crate) use cluster::{Cluster, NamespaceIndex};
 pub(crate) use compiled::Rules;
 pub(crate) use directory::{Directory, Names};

@@ -1,47 +1,90 @@
-//! The namespaces, or the whole cluster, in which the controller changes nothing, because an object
-//! that the plan depends on is invalid.
+//! The namespaces, or the whole cluster, in which nothing is widened, because something that the
+//! plan depends on is invalid or may be out of date.
 //!
 //! To plan without a broken guardrail could export what it forbids, and to plan without a broken
-//! policy could withdraw what it grants. So what such an object may cover stays as it is.
+//! policy could withdraw what it grants. So such a scope stays as it is, but for what the valid
+//! guardrails take away.
 
 use std::collections::BTreeMap;
 
-use crate::index::Cluster;
-use crate::model::{Invalid, Kind};
+use crate::base::{Name, listed};
+use crate::index::{Cluster, LiveCluster, Rules};
+use crate::model::{ExportTo, Invalid, Kind, Object};
 
 /// Each with its cause, in words.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Suspensions<'a> {
     pub cluster: Option<String>,
-    namespaces: BTreeMap<&'a str, String>,
+    namespaces: BTreeMap<Name, String>,
+    /// Whether the profile and the ExportMesh's settings may be other than they seem.
+    pub is_setup_unknown: bool,
+    /// Whether a Service may have a ServiceExport that is not in the index.
+    pub may_miss_requests: bool,
+    /// Istio's default for Services, or else the last that was known, if any.
+    pub default_export_to: Option<&'a ExportTo>,
+    /// The gateway's namespace, even where the ExportMesh that names it is invalid.
+    pub gateway_namespace: Option<&'a Name>,
+    live: Option<&'a Cluster>,
 }
 
 impl<'a> Suspensions<'a> {
-    pub(crate) fn of(cluster: &'a Cluster) -> Self {
-        let mut suspensions = Self { cluster: cluster.why_suspended(), ..Self::default() };
+    pub(crate) fn of(live: &'a LiveCluster) -> Self {
+        let (cluster, rules) = (&live.index, live.index.rules());
+        let behind = (!live.behind.is_empty()).then(|| {
+            format!("the watch of {} is behind", listed(live.behind.iter().map(|it| it.plural)))
+        });
+        let cause = behind.or_else(|| cluster.why_suspended());
+        let mut suspensions = Self {
+            is_setup_unknown: cause.is_some() || rules.has_invalid_setup(),
+            cluster: cause,
+            namespaces: BTreeMap::new(),
+            may_miss_requests: live.is_behind(Kind::ServiceExport),
+            default_export_to: live.default_export_to().or(live.last_default_export_to.as_ref()),
+            gateway_namespace: rules.gateway_namespace().or_else(|| of_invalid_mesh(rules)),
+            live: Some(cluster),
+        };
         for Invalid { header, .. } in cluster.invalid() {
-            let cause = || format!("{} is invalid", header.id);
+            let fault =
+                if live.spending.is_left_out(&header.id) { "over the budget" } else { "invalid" };
+            let cause = || format!("{} is {fault}", header.id);
             let scope = match header.id.kind {
-                Kind::Service | Kind::ServiceExport => header.id.namespace.as_ref(),
-                Kind::Namespace => Some(header.name()),
-                kind if kind.is_rule() => cluster.rules().scope_of(&header.id),
+                Kind::Service | Kind::ServiceExport | Kind::Namespace => Some(header.id.home()),
+                kind if kind.is_rule() => rules.scope_of(&header.id),
                 _ => continue,
             };
             match scope {
-                Some(namespace) => suspensions.namespaces.entry(namespace).or_insert_with(cause),
+                Some(name) => suspensions.namespaces.entry(name.clone()).or_insert_with(cause),
                 None => suspensions.cluster.get_or_insert_with(cause),
             };
         }
         suspensions
     }
 
-    /// Why the objects of a namespace are to stay as they are, if they are.
+    /// Adds a namespace, or else the cluster, whose objects may be out of date.
+    pub(crate) fn add(&mut self, namespace: Option<&str>) {
+        let cause = || "the API server has not confirmed that its rules are current".to_owned();
+        self.is_setup_unknown |= namespace.is_none();
+        match namespace {
+            Some(name) => self.namespaces.entry(name.into()).or_insert_with(cause),
+            None => self.cluster.get_or_insert_with(cause),
+        };
+    }
+
+    /// Why nothing is to be widened in a namespace, if that is so.
     pub(crate) fn on(&self, namespace: &str) -> Option<&str> {
         self.cluster.as_ref().or(self.namespaces.get(namespace)).map(String::as_str)
     }
 
-    pub(crate) fn namespaces(&self) -> impl Iterator<Item = &'a str> {
-        self.namespaces.keys().copied()
+    /// Whether nothing is to be widened in a namespace. In a live cluster, a Namespace that is
+    /// missing is on its way and may have a marker, which is not worth telling of.
+    pub(crate) fn covers(&self, namespace: &str) -> bool {
+        self.on(namespace).is_some()
+            || self.live.is_some_and(|it| it.in_namespace(namespace).namespace.is_none())
+    }
+
+    /// The cause for the cluster, or else for some namespace.
+    pub(crate) fn any(&self) -> Option<&str> {
+        self.cluster.as_ref().or(self.namespaces.values().next()).map(String::as_str)
     }
 
     pub(crate) fn causes(&self) -> impl Iterator<Item = String> {
@@ -50,4 +93,9 @@ impl<'a> Suspensions<'a> {
             .map(|(namespace, cause)| format!("namespace `{namespace}`, since {cause}"));
         of_cluster.chain(of_namespaces)
     }
+}
+
+fn of_invalid_mesh(rules: &Rules) -> Option<&Name> {
+    let Object::Mesh(mesh) = rules.invalid_mesh()?.readable_part.as_ref()? else { return None };
+    Some(&mesh.spec.declared(&rules.cluster)?.gateway.as_ref()?.namespace.as_ref()?.0)
 }

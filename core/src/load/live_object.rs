@@ -5,6 +5,7 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::CLUSTER;
+use super::placeholder::with_gateways;
 use super::recognize::known_kind;
 use crate::base::{Error, Node};
 use crate::load::{TypeMeta, identity, parse_stored, read_stored};
@@ -65,7 +66,21 @@ impl LiveObject {
         };
         let manifest =
             to_raw_value(&used_by(&object, &node)).map_err(|it| no_object(&it.to_string()))?;
-        Ok(Some(Self { object, manifest }))
+        Ok(Some(Self { object: with_gateways(object, &node), manifest }))
+    }
+
+    /// Reads the JSON that an API server has stored under `key`. None if exportgate has no use for it.
+    ///
+    /// What cannot be read is an invalid object, whose metadata guardrails still select by.
+    pub fn read_as(key: &ObjectKey, json: &str) -> Option<Self> {
+        let cause = match Self::read(json) {
+            Ok(Some(Self { object: Object::Invalid(invalid), .. })) if !key.0.kind.is_rule() => {
+                invalid.findings.first().map(|it| it.message.clone()).unwrap_or_default()
+            }
+            Ok(read) => return read,
+            Err(error) => error.message,
+        };
+        Some(Self::placeholder(key, json, &cause))
     }
 
     /// Its identity.

@@ -9,6 +9,7 @@ mod identity;
 mod layout;
 mod live_object;
 mod network;
+mod placeholder;
 mod placement;
 mod recognize;
 

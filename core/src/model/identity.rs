@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::base::{Code, Fault, Finding, Name, Place, Span, joined};
-use crate::model::{DefaultTag, Kind, ObjectType};
+use crate::model::{DefaultTag, Kind, Object, ObjectType};
 
 /// What makes two manifests the same object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -94,6 +94,8 @@ impl ObjectHeader {
 pub(crate) struct Invalid {
     pub header: ObjectHeader,
     pub findings: Vec<Finding>,
+    /// In a live cluster, the part of it that can be read and that guardrails need.
+    pub readable_part: Option<Object>,
 }
 
 impl Invalid {
@@ -101,6 +103,7 @@ impl Invalid {
         let finding = |fault: &Fault| {
             header.finding(Code::InvalidObject, fault.invalidates(&header.id)).detailed_by(fault)
         };
-        Self { header: header.clone(), findings: faults.iter().map(finding).collect() }
+        let findings = faults.iter().map(finding).collect();
+        Self { header: header.clone(), findings, readable_part: None }
     }
 }

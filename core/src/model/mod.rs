@@ -47,7 +47,7 @@ pub use kubernetes::service_export::MANAGED_BY;
 pub(crate) use kubernetes::service_export::{MANAGED_RECORD, ServiceExport};
 pub(crate) use matchers::address::{Address, AddressBook, IpFamily, Network};
 pub(crate) use matchers::consumer::{Call, Consumer, Consumers};
-pub(crate) use matchers::export_to::{ExportTo, ExportToField};
+pub(crate) use matchers::export_to::{ExportTo, ExportToField, export_to_validations};
 pub(crate) use matchers::glob::Glob;
 pub(crate) use matchers::list::NonEmpty;
 pub use matchers::mode::Mode;
@@ -58,5 +58,5 @@ pub(crate) use matchers::selector::{
     KubeSelector, LabelSelector, Match, Operator, Requirement, Selector, Subject,
 };
 pub use options::Options;
-pub(crate) use strict::{MAX_ENTRIES, read_spec};
+pub(crate) use strict::{MAX_ENTRIES, UNREADABLE, read_spec};
 pub(crate) use table::{GROUP, Kind, Object, ObjectType, SERVICE_EXPORT_GROUPS, VERSION};

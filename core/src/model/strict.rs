@@ -10,6 +10,9 @@ use crate::base::{Fault, Labels, Node, quoted, syntax};
 /// The most entries that a list in one of our kinds may have.
 pub(crate) const MAX_ENTRIES: usize = 1000;
 
+/// The field in which a cache says why it keeps a placeholder, and not the object itself.
+pub(crate) const UNREADABLE: &str = "exportgate.io/unreadable";
+
 /// The fields of Kubernetes's `ObjectMeta`.
 const METADATA: &[&str] = &[
     "name",
@@ -58,6 +61,9 @@ struct Metadata {
 pub(crate) fn read_spec<Spec: DeserializeOwned + Default>(
     manifest: &Node<'_>,
 ) -> Result<Spec, Vec<Fault>> {
+    if let Some(cause) = manifest.get(&[UNREADABLE]).and_then(Node::text) {
+        return Err(vec![Fault::new(cause)]);
+    }
     let mut faults = Vec::new();
     for entry in manifest.get(&["metadata"]).map_or(&[][..], Node::entries) {
         if !METADATA.contains(&&*entry.key) {

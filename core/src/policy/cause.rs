@@ -26,13 +26,7 @@ impl Resolution<'_> {
         let inherited = self.export.winner();
         let cut = self.enforcing().find(|rule| rule.export_limit() == self.mode);
         match (cut.filter(|_| self.mode < inherited.value), inherited.setter) {
-            (Some(guardrail), _) => {
-                format!(
-                    "guardrail `{}` limits `export` to `{}`",
-                    guardrail.header.name(),
-                    self.mode
-                )
-            }
+            (Some(guardrail), _) => guardrail.export_limit_in_words(),
             (None, Setter::Default(why)) if self.mode != Mode::Manual => {
                 format!("`export` is `{}` by default ({why})", self.mode)
             }

@@ -6,6 +6,7 @@
 mod access;
 mod cause;
 mod limit;
+mod narrowing;
 pub(crate) mod network;
 mod profile;
 mod resolve;

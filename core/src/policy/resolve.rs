@@ -252,6 +252,19 @@ impl<'a> Resolver<'a> {
         mesh_profile(self.rules.profile)
     }
 
+    /// The policies that are skipped here, because they select by labels that are unknown.
+    pub(crate) fn uncertain_policies(&self) -> impl Iterator<Item = &'a Policy> {
+        let all = [&self.service_policies, &self.namespace_policies, &self.mesh_policies];
+        all.into_iter().flatten().filter(|it| it.1 == Match::Unknown).map(|it| it.0)
+    }
+
+    /// Whether a policy would apply to a Service, provided that it selects the Service's namespace.
+    pub(crate) fn would_reach(&self, policy: &Policy, service: &Service) -> bool {
+        let is_of_mesh = policy.header.namespace() == &*self.rules.root_namespace;
+        policy.scope.service.selects(service.subject())
+            && !(is_of_mesh && self.is_control_plane(&service.header))
+    }
+
     /// Resolves each of the namespace's Services, by name.
     pub(crate) fn resolve_all(&self) -> impl Iterator<Item = Resolution<'a>> {
         self.objects.services.values().map(|service| self.resolve(service))

@@ -15,6 +15,9 @@ pub fn crds() -> Vec<Value> {
     let age = column("Age", "date", ".metadata.creationTimestamp");
     let accepted =
         column("Accepted", "string", r#".status.conditions[?(@.type=="Accepted")].status"#);
+    let in_effect = r#".status.conditions[?(@.type=="InEffect")]"#;
+    let reason = column("Reason", "string", &format!("{in_effect}.reason"));
+    let in_effect = column("InEffect", "string", &format!("{in_effect}.status"));
     let services = column("Services", "integer", ".status.services");
     let violations = column("Violations", "integer", ".status.violationCount");
     let policy_columns = [
@@ -22,6 +25,8 @@ pub fn crds() -> Vec<Value> {
         column("ExportTo", "string", ".spec.exportTo"),
         column("Priority", "integer", ".spec.priority"),
         accepted.clone(),
+        in_effect.clone(),
+        reason.clone(),
         services.clone(),
         violations.clone(),
         age.clone(),
@@ -31,6 +36,8 @@ pub fn crds() -> Vec<Value> {
         column("Export", "string", ".spec.limits.export"),
         column("ExportTo", "string", ".spec.limits.exportTo"),
         accepted.clone(),
+        in_effect.clone(),
+        reason.clone(),
         services.clone(),
         violations,
         age.clone(),
@@ -39,6 +46,8 @@ pub fn crds() -> Vec<Value> {
         column("Profile", "string", ".spec.profile"),
         column("Root", "string", ".spec.rootNamespace"),
         accepted,
+        in_effect,
+        reason,
         services,
         age,
     ];
@@ -76,6 +85,11 @@ fn status_schema() -> Value {
 
 fn crd<Spec: JsonSchema>(kind: Kind, short_name: &str, columns: &[Value]) -> Value {
     let (spec, plural) = (schema::<Spec>(), kind.info().plural);
+    let mut metadata = json!({"type": "object"});
+    if let (Kind::ExportMesh, Value::Object(metadata)) = (kind, &mut metadata) {
+        metadata
+            .insert("properties".into(), json!({"name": {"type": "string", "enum": ["default"]}}));
+    }
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -100,7 +114,7 @@ fn crd<Spec: JsonSchema>(kind: Kind, short_name: &str, columns: &[Value]) -> Val
                 "schema": {"openAPIV3Schema": {
                     "type": "object",
                     "description": spec.get("description"),
-                    "properties": {"spec": spec, "status": status_schema()},
+                    "properties": {"metadata": metadata, "spec": spec, "status": status_schema()},
                 }},
             }],
         },
@@ -111,7 +125,8 @@ fn crd<Spec: JsonSchema>(kind: Kind, short_name: &str, columns: &[Value]) -> Val
 fn make_structural(schema: &mut Schema) {
     let Some(schema) = schema.as_object_mut() else { return };
     // The API server drops a null, so an optional value is simply the value.
-    if let Some(Value::Array(choices)) = schema.remove("anyOf")
+    if schema.get("anyOf").is_some_and(|choices| choices.pointer("/1/type") == Some(&json!("null")))
+        && let Some(Value::Array(choices)) = schema.remove("anyOf")
         && let Some(Value::Object(value)) = choices.into_iter().next()
     {
         for (keyword, value) in value {
@@ -128,6 +143,10 @@ fn make_structural(schema: &mut Schema) {
     if let Some(Value::Array(variants)) = schema.remove("oneOf") {
         let values = variants.iter().filter_map(|variant| variant.get("const").cloned()).collect();
         schema.extend([("type".into(), "string".into()), ("enum".into(), Value::Array(values))]);
+    }
+    // It cannot check the keys of a map.
+    if let Some(Value::Object(by_pattern)) = schema.remove("patternProperties") {
+        schema.extend(by_pattern.into_values().map(|value| ("additionalProperties".into(), value)));
     }
     if schema.get("type") == Some(&json!("array")) {
         schema.insert("maxItems".into(), MAX_ENTRIES.into());

@@ -78,6 +78,11 @@ spec:
   secretName: {{ $name }}-tls
   issuerRef: {{ toJson $issuer }}
 {{- end }}
+{{- /* By name, which nobody can change. A label would let a namespace exempt itself. */}}
+{{- $exempt := append $webhook.exemptNamespaces .Release.Namespace | uniq }}
+{{- $judged := dict "matchExpressions" (list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" $exempt)) }}
+{{- $hasWriter := and .Values.controller.enabled (not .Values.controller.dryRun) }}
+{{- $writer := printf "system:serviceaccount:%s:%s" .Release.Namespace (include "exportgate.controller.name" .) }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -97,12 +102,7 @@ webhooks:
   timeoutSeconds: {{ $webhook.timeoutSeconds }}
   failurePolicy: {{ ternary "Ignore" $webhook.failurePolicy (eq $webhook.mode "audit") }}
   clientConfig: {{ toJson $client }}
-  # By name, which nobody can change. A label would let a namespace exempt itself.
-  namespaceSelector:
-    matchExpressions:
-    - key: kubernetes.io/metadata.name
-      operator: NotIn
-      values: {{ append $webhook.exemptNamespaces .Release.Namespace | uniq | toJson }}
+  namespaceSelector: {{ toJson $judged }}
   # An update that leaves labels, annotations and spec alone adds nothing. So a deleted object can
   # lose its finalizers, and a load balancer can report its address, even while the webhook is down.
   matchConditions:
@@ -113,6 +113,10 @@ webhooks:
       || object.metadata.?labels != oldObject.metadata.?labels
       || object.metadata.?annotations != oldObject.metadata.?annotations
       || request.kind.kind != 'Namespace' && object.?spec != oldObject.?spec
+  {{- if $hasWriter }}
+  - name: is-not-the-controller
+    expression: {{ printf "request.userInfo.username != %q" $writer | quote }}
+  {{- end }}
   rules:
   # Labels and annotations can be changed through these subresources too.
   - apiGroups: [""]
@@ -129,4 +133,19 @@ webhooks:
   clientConfig: {{ toJson $client }}
   rules:
   {{- include "exportgate.reviewRules" (list . "FailOpen") }}
+{{- if $hasWriter }}
+# The controller's writes are judged too, but it must be able to narrow while the webhook is down.
+- name: controller.exportgate.io
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  timeoutSeconds: {{ min 5 $webhook.timeoutSeconds }}
+  failurePolicy: Ignore
+  clientConfig: {{ toJson $client }}
+  namespaceSelector: {{ toJson $judged }}
+  matchConditions:
+  - name: is-the-controller
+    expression: {{ printf "request.userInfo.username == %q" $writer | quote }}
+  rules:
+  {{- include "exportgate.reviewRules" (list . "Guarded") }}
+{{- end }}
 {{- end }}

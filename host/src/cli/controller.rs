@@ -9,6 +9,7 @@ use exportgate_core::{LiveCluster, Options};
 use tokio::net::TcpListener;
 
 use super::Answer;
+use super::budget::BudgetArgs;
 use crate::controller::{self, Settings};
 use crate::daemon::{self, LogArgs};
 use crate::live;
@@ -46,12 +47,16 @@ pub(super) struct Controller {
     lease_duration: u16,
 
     #[command(flatten)]
+    budget: BudgetArgs,
+
+    #[command(flatten)]
     log: LogArgs,
 }
 
 impl Controller {
     pub(super) fn run(self, console: &Console) -> Result<Answer> {
-        let cluster = LiveCluster::new(&self.cluster, Options::default())?;
+        let mut cluster = LiveCluster::new(&self.cluster, Options::default())?;
+        cluster.set_budget(self.budget.budget());
         daemon::run(&self.log, console, async {
             let stop = daemon::termination()?;
             let client = live::connect(self.kubeconfig.as_deref()).await?;

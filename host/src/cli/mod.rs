@@ -3,6 +3,7 @@
 //! May use: `module`, `engine`, `output`, `daemon`, `live`, `input`, `webhook`, `controller`.
 
 mod admit;
+mod budget;
 mod check;
 mod completions;
 mod controller;

@@ -10,6 +10,7 @@ use exportgate_core::LiveCluster;
 use tokio::net::TcpListener;
 
 use super::Answer;
+use super::budget::BudgetArgs;
 use super::sandbox::{SandboxArgs, seconds};
 use crate::daemon::{self, LogArgs};
 use crate::input::{Location, ReadingArgs};
@@ -54,6 +55,9 @@ pub(super) struct Serve {
     /// How long to go on serving after SIGTERM, while the API server learns that this pod is going
     #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = seconds)]
     drain: Duration,
+
+    #[command(flatten)]
+    budget: BudgetArgs,
 
     #[command(flatten)]
     log: LogArgs,
@@ -104,7 +108,8 @@ impl Serve {
 
     async fn watch(&self) -> Result<Subject> {
         let name = self.cluster.as_deref().unwrap_or(exportgate_core::ONLY_CLUSTER);
-        let cluster = LiveCluster::new(name, self.reading.options())?;
+        let mut cluster = LiveCluster::new(name, self.reading.options())?;
+        cluster.set_budget(self.budget.budget());
         Ok(Subject::Live(Live::watch(live::connect(self.kubeconfig.as_deref()).await?, cluster)))
     }
 }

@@ -13,15 +13,16 @@ use tracing::{debug, info, warn};
 use super::Controller;
 use super::queue::{JobResult, Task};
 use super::write::{self, TIMEOUT, Write};
-use crate::live;
+use crate::live::{self, Checks};
 
 /// The API server's limit on an Event's note, in bytes.
 const MAX_NOTE: usize = 1024;
 
-#[derive(Debug)]
 pub(super) struct Job {
     pub task: Task,
     pub writes: Vec<Write>,
+    /// What must be current before the first write that widens.
+    pub checks: Checks,
     /// The Service that Events are about.
     pub service: Option<ObjectReference>,
     /// Whether its owner has been told of a failure already.
@@ -29,9 +30,9 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub(super) async fn run(self, controller: Arc<Controller>) -> (Task, JobResult) {
+    pub(super) async fn run(mut self, controller: Arc<Controller>) -> (Task, JobResult) {
         let mut result = JobResult::default();
-        let (mut event, mut failure) = (Vec::new(), None);
+        let (mut event, mut checks) = (Vec::new(), Some(std::mem::take(&mut self.checks)));
         for write in &self.writes {
             let count =
                 |result| controller.metrics.count_write(&write.kind, write.action(), result);
@@ -41,12 +42,21 @@ impl Job {
                 result.idle.push(write.fingerprint());
                 continue;
             }
+            if let Some(checks) = checks.take_if(|_| write.widens)
+                && let Err(unconfirmed) = checks.all().await
+            {
+                debug!(cause = unconfirmed.error, "too early to {}", write.summary);
+                count("unconfirmed");
+                result.unconfirmed = Some(unconfirmed);
+                break;
+            }
             match write.send().await {
                 Ok(has_changed) => {
                     info!("{}", write.summary);
                     count("ok");
                     let list = if has_changed { &mut result.made } else { &mut result.idle };
                     list.push(write.fingerprint());
+                    result.intent = result.intent.or(write.intent().filter(|_| has_changed));
                     event.extend(&write.event);
                 }
                 Err(error) => {
@@ -58,7 +68,7 @@ impl Job {
                     } else {
                         warn!(cause, "cannot {}", write.summary);
                         count("error");
-                        failure =
+                        result.error =
                             Some(format!("cannot {} a {}: {cause}", write.action(), write.kind));
                     }
                     result.failed = Some(write.fingerprint());
@@ -73,7 +83,7 @@ impl Job {
             let messages: Vec<_> = event.iter().map(|(_, message)| message.as_str()).collect();
             self.announce(&controller, "Normal", outcome.to_string(), messages.join("; ")).await;
         }
-        if let Some(note) = failure.filter(|_| !self.is_retry) {
+        if let Some(note) = result.error.clone().filter(|_| !self.is_retry) {
             self.announce(&controller, "Warning", "WriteFailed".to_owned(), note).await;
         }
         (self.task, result)

@@ -1,67 +1,97 @@
 //! Leader election by a Lease, by the same protocol as Kubernetes's own controllers.
 //!
 //! No clock is compared with another's: a Lease has run out when it has been seen unchanged for its
-//! duration. The holder stops after two thirds of that without a renewal.
+//! duration. The holder stops well before that if it cannot renew.
+//!
+//! A Lease that is missing, or was emptied by hand, says nothing of its last holder, who may still
+//! lead. Whoever takes such a Lease keeps it until that holder must have stopped, and only then leads.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{Api, ObjectMeta, PostParams};
+use kube::Client;
+use kube::api::{Api, ApiResource, ObjectMeta, PostParams};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{info, warn};
 
-use crate::live::cause;
+use crate::live::{self, Stored, cause};
 
 const NAME: &str = "exportgate-controller";
+/// However long its Lease lasts, a leader stops after so long without a renewal.
+const LONGEST_LEAD: Duration = Duration::from_secs(10);
+/// The duration of a Lease that its leader has given up, as in Kubernetes's own controllers.
+const RELEASED_SECONDS: u32 = 1;
+
+/// Its times are never read.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    holder_identity: String,
+    lease_duration_seconds: u32,
+    acquire_time: Value,
+    renew_time: Value,
+    lease_transitions: i32,
+}
 
 #[derive(Debug)]
 pub(super) struct Election {
-    leases: Api<Lease>,
+    leases: Api<Stored>,
     identity: String,
     seconds: u16,
     /// The Lease as it was last seen, and since when it has been so.
-    seen: Option<(LeaseSpec, Instant)>,
+    seen: Option<(Spec, Instant)>,
     /// When the last successful claim was sent.
     claimed: Instant,
+    /// From when on no earlier holder can still be leading.
+    leads_from: Instant,
 }
 
 impl Election {
-    pub(super) fn new(leases: Api<Lease>, identity: String, seconds: u16) -> Self {
-        Self { leases, identity, seconds, seen: None, claimed: Instant::now() }
+    pub(super) fn new(client: &Client, namespace: &str, identity: String, seconds: u16) -> Self {
+        let leases = live::api(client.clone(), &ApiResource::erase::<Lease>(&()), Some(namespace));
+        let now = Instant::now();
+        Self { leases, identity, seconds, seen: None, claimed: now, leads_from: now }
     }
 
-    fn duration(&self) -> Duration {
-        Duration::from_secs(self.seconds.into())
+    /// How long a leader goes on after its last renewal.
+    fn lead(&self) -> Duration {
+        LONGEST_LEAD.min(Duration::from_secs(self.seconds.into()) * 2 / 3)
     }
 
-    /// Waits until this process holds the Lease.
+    fn interval(&self) -> Duration {
+        self.lead() / 5
+    }
+
+    /// Waits until this process holds the Lease, and may lead.
     pub(super) async fn win(&mut self) {
         let mut leader = None;
         loop {
-            let claim = timeout(self.duration() / 2, self.claim()).await;
+            let claim = timeout(self.lead(), self.claim(false)).await;
             match claim.context("the API server did not answer").flatten() {
-                Ok(None) => return,
-                Ok(other) if other != leader => {
+                Ok(None) if self.leads_from <= self.claimed => return,
+                Ok(other) if other.is_some() && other != leader => {
                     info!(leader = other, "standing by");
                     leader = other;
                 }
                 Ok(_) => {}
                 Err(error) => warn!(lease = NAME, cause = cause(&error), "cannot claim the Lease"),
             }
-            sleep(self.duration() / 7).await;
+            sleep(self.interval()).await;
         }
     }
 
     /// Renews the Lease, and ends when another may be about to take it.
     pub(super) async fn hold(&mut self) {
         loop {
-            let deadline = self.claimed + self.duration() * 2 / 3;
+            let deadline = self.claimed + self.lead();
             let renewal = async {
-                sleep(self.duration() / 7).await;
-                self.claim().await
+                sleep(self.interval()).await;
+                self.claim(true).await
             };
             match timeout_at(deadline, renewal).await {
                 Ok(Ok(None)) => {}
@@ -74,54 +104,71 @@ impl Election {
     }
 
     /// Takes or renews the Lease, or else tells who holds it.
-    async fn claim(&mut self) -> Result<Option<String>> {
+    async fn claim(&mut self, is_leading: bool) -> Result<Option<String>> {
         let sent = Instant::now();
         let found = self.leases.get_opt(NAME).await?;
-        let spec = found.as_ref().and_then(|lease| lease.spec.clone()).unwrap_or_default();
+        let spec: Spec = found.as_ref().and_then(|lease| lease.field("spec")).unwrap_or_default();
         self.seen.take_if(|(seen, _)| *seen != spec);
-        let (_, since) = self.seen.get_or_insert_with(|| (spec.clone(), Instant::now()));
-        let lasts =
-            Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into());
-        let holder = spec.holder_identity.filter(|holder| !holder.is_empty());
-        let is_ours = holder.as_ref() == Some(&self.identity);
-        if holder.is_some() && !is_ours && since.elapsed() < lasts {
-            return Ok(holder);
+        let (_, since) = *self.seen.get_or_insert_with(|| (spec.clone(), Instant::now()));
+        let lasts = Duration::from_secs(spec.lease_duration_seconds.into()).max(self.lead());
+        let (is_ours, is_free) =
+            (spec.holder_identity == self.identity, spec.holder_identity.is_empty());
+        if !is_free && !is_ours && since.elapsed() < lasts {
+            return Ok(Some(spec.holder_identity));
+        }
+        if is_free && !is_leading && spec.lease_duration_seconds != RELEASED_SECONDS {
+            // The write below has ended by then, or has timed out.
+            self.leads_from = sent + self.lead() * 2;
         }
 
-        let now = Some(MicroTime(Timestamp::now()));
-        let spec = Some(LeaseSpec {
-            holder_identity: Some(self.identity.clone()),
-            lease_duration_seconds: Some(self.seconds.into()),
+        let now = json!(MicroTime(Timestamp::now()));
+        let claim = Spec {
+            holder_identity: self.identity.clone(),
+            lease_duration_seconds: self.seconds.into(),
             acquire_time: if is_ours { spec.acquire_time } else { now.clone() },
             renew_time: now,
-            lease_transitions: Some(
-                spec.lease_transitions.map_or(0, |count| count.saturating_add((!is_ours).into())),
-            ),
-            ..LeaseSpec::default()
-        });
-        // Either fails if another process has written since the Lease was read.
-        let params = PostParams::default();
-        if let Some(Lease { metadata, .. }) = found {
-            self.leases.replace(NAME, &params, &Lease { metadata, spec }).await?;
-        } else {
-            let metadata = ObjectMeta { name: Some(NAME.to_owned()), ..ObjectMeta::default() };
-            self.leases.create(&params, &Lease { metadata, spec }).await?;
-        }
+            lease_transitions: spec
+                .lease_transitions
+                .saturating_add((!is_ours && found.is_some()).into()),
+        };
+        self.write(found, &claim).await?;
+        self.leads_from = self.leads_from.min(Instant::now() + self.lead());
         self.claimed = sent;
         Ok(None)
     }
 
-    /// Lets the next process take over at once, if this one holds the Lease.
+    /// It fails if another process has written since `found` was read.
+    async fn write(&self, found: Option<Stored>, spec: &Spec) -> Result<()> {
+        let (params, exists) = (PostParams::default(), found.is_some());
+        let named = || ObjectMeta { name: Some(NAME.to_owned()), ..ObjectMeta::default() };
+        let metadata = found.map_or_else(named, |lease| lease.metadata);
+        let lease = Stored::new(
+            &json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec}),
+        )?;
+        if exists {
+            self.leases.replace(NAME, &params, &lease).await?;
+        } else {
+            self.leases.create(&params, &lease).await?;
+        }
+        Ok(())
+    }
+
+    /// Lets the next process take over at once, if this one holds the Lease and may lead.
     pub(super) async fn resign(&self) {
         let release = async {
-            let mut lease = self.leases.get(NAME).await?;
-            let holder = lease.spec.as_mut().map(|spec| &mut spec.holder_identity);
-            if holder.and_then(|holder| holder.take_if(|it| *it == self.identity)).is_some() {
-                self.leases.replace(NAME, &PostParams::default(), &lease).await?;
+            let Some(lease) = self.leases.get_opt(NAME).await? else { return Ok(()) };
+            let spec: Spec = lease.field("spec").unwrap_or_default();
+            if spec.holder_identity != self.identity || self.leads_from > self.claimed {
+                return Ok(());
             }
-            anyhow::Ok(())
+            let released = Spec {
+                holder_identity: String::new(),
+                lease_duration_seconds: RELEASED_SECONDS,
+                ..spec
+            };
+            self.write(Some(lease), &released).await
         };
-        let released = timeout(self.duration() / 3, release).await;
+        let released = timeout(self.lead() / 2, release).await;
         if let Err(error) = released.context("the API server did not answer").flatten() {
             warn!(lease = NAME, cause = cause(&error), "cannot give the Lease up");
         }

@@ -1,6 +1,7 @@
 //! The controller's probes and Prometheus metrics.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Router;
 use axum::extract::State;
@@ -26,28 +27,32 @@ pub(super) struct Metrics {
     leader: Gauge,
     current: Gauge,
     registry_current: Gauge,
-    /// Of the last survey: Services, exported ones, pending ones, suspended scopes and violations.
-    surveyed: [Gauge; 5],
+    /// Whether the watches of the owned kinds that the ExportMesh asks for are working.
+    is_owned_current: AtomicBool,
+    queued: Gauge,
+    /// Of the last survey, in the order of [`observe`](Self::observe).
+    surveyed: [Gauge; 7],
     writes: Family<Labels<3>, Counter>,
 }
 
 impl Metrics {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(is_dry_run: bool) -> Self {
         fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
             let metric = M::default();
             registry.register(name, help, metric.clone());
             metric
         }
         let mut registry = Registry::with_prefix("exportgate_controller");
+        add::<Gauge>(&mut registry, "dry_run", "Whether it only logs its writes")
+            .set(is_dry_run.into());
         let surveyed = [
             ("services", "The Services in the cluster"),
             ("exported_services", "The Services that are exported by their decision"),
             ("pending_services", "The Services for which the plan has changes"),
-            (
-                "held_scopes",
-                "The namespaces, or the cluster, that an invalid object keeps as they are",
-            ),
+            ("held_scopes", "The namespaces, or the cluster, in which nothing is widened"),
             ("violations", "The violations of policies and guardrails"),
+            ("rules_not_in_effect", "The rules whose condition `InEffect` is false"),
+            ("failures", "The Services and namespaces for which the plan cannot be carried out"),
         ];
         let metrics = Self {
             leader: add(&mut registry, "leader", "Whether this replica holds the Lease"),
@@ -61,6 +66,8 @@ impl Metrics {
                 "registry_current",
                 "Whether the service registry was up to date after the last round",
             ),
+            is_owned_current: true.into(),
+            queued: add(&mut registry, "queued_tasks", "The tasks that wait for their turn"),
             surveyed: surveyed.map(|(name, help)| add(&mut registry, name, help)),
             writes: add(
                 &mut registry,
@@ -84,17 +91,35 @@ impl Metrics {
     pub(super) fn set_leading(&self, is_leading: bool) {
         self.leader.set(is_leading.into());
         self.set_registry_current(false);
-        self.observe(&Survey::default());
+        self.set_owned_current(true);
+        self.set_queued(0);
+        self.observe(&Survey::default(), 0);
     }
 
     pub(super) fn set_registry_current(&self, is_current: bool) {
         self.registry_current.set(is_current.into());
     }
 
-    pub(super) fn observe(&self, survey: &Survey) {
+    pub(super) fn set_owned_current(&self, is_current: bool) {
+        self.is_owned_current.store(is_current, Ordering::Relaxed);
+    }
+
+    pub(super) fn set_queued(&self, count: usize) {
+        self.queued.set(count.try_into().unwrap_or(i64::MAX));
+    }
+
+    pub(super) fn observe(&self, survey: &Survey, failures: usize) {
+        let not_in_effect = survey.statuses.values().filter(|it| !it.is_in_effect()).count();
         let violations = survey.statuses.values().map(|status| status.violation_count).sum();
-        let counts =
-            [survey.services, survey.exported, survey.pending.len(), survey.held.len(), violations];
+        let counts = [
+            survey.services,
+            survey.exported,
+            survey.pending.len(),
+            survey.held.len(),
+            violations,
+            not_in_effect,
+            failures,
+        ];
         for (gauge, count) in self.surveyed.iter().zip(counts) {
             gauge.set(count.try_into().unwrap_or(i64::MAX));
         }
@@ -132,6 +157,7 @@ async fn ready(State(controller): State<Arc<Controller>>) -> impl IntoResponse {
 
 async fn metrics(State(controller): State<Arc<Controller>>) -> impl IntoResponse {
     let (metrics, state) = (&controller.metrics, controller.live.state());
-    metrics.current.set(state.is_current().into());
+    let is_current = state.is_current() && metrics.is_owned_current.load(Ordering::Relaxed);
+    metrics.current.set(is_current.into());
     ([(header::CONTENT_TYPE, CONTENT_TYPE)], metrics.exposition.text(state.failures()))
 }

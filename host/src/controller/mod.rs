@@ -6,13 +6,17 @@
 //! ```
 //!
 //! It keeps nothing but caches, so any replica can take over from another at any point. Every write
-//! insists on the version of the object that it was planned for.
+//! insists on the version of the object that it was planned for, and one that widens waits until the
+//! API server has confirmed the rules that it follows from.
 //!
 //! May use: `metrics`, `tls`, `live`.
 
+mod failures;
 mod job;
+mod lane;
 mod lease;
 mod metrics;
+mod planning;
 mod queue;
 mod reconciler;
 mod registry;
@@ -27,7 +31,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use exportgate_core::LiveCluster;
-use kube::{Api, Client};
+use kube::Client;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tracing::{info, warn};
@@ -68,13 +72,18 @@ pub(crate) async fn run(
 ) -> Result<()> {
     let Settings { is_dry_run, lease_namespace, lease_seconds, listener } = settings;
     let namespace = lease_namespace.as_deref().unwrap_or(client.default_namespace());
-    let (leases, identity) = (Api::namespaced(client.clone(), namespace), identity());
+    let identity = identity();
     info!(identity, dry_run = is_dry_run, "starting");
     let mut election =
-        (!is_dry_run).then(|| Election::new(leases, identity.clone(), lease_seconds));
+        (!is_dry_run).then(|| Election::new(&client, namespace, identity.clone(), lease_seconds));
     let live = Live::watch(client.clone(), cluster);
-    let controller =
-        Arc::new(Controller { client, live, metrics: Metrics::new(), identity, is_dry_run });
+    let controller = Arc::new(Controller {
+        client,
+        live,
+        metrics: Metrics::new(is_dry_run),
+        identity,
+        is_dry_run,
+    });
     if let Some(listener) = listener {
         info!(address = %listener.local_addr()?, "serving probes and metrics");
         tokio::spawn(metrics::serve(listener, controller.clone()));
@@ -99,11 +108,15 @@ async fn lead(
     mut election: Option<&mut Election>,
     worker: &mut JoinSet<()>,
 ) -> Result<()> {
-    while tokio::time::timeout(Duration::from_secs(30), controller.live.synced()).await.is_err() {
+    while tokio::time::timeout(Duration::from_secs(30), controller.live.can_narrow()).await.is_err()
+    {
         warn!(resources = controller.live.state().awaited().join(", "), "still waiting to list");
     }
     controller.live.state().cluster.check_declared()?;
-    info!("the caches are synced");
+    // A kind that cannot be listed keeps it from widening, but not from applying guardrails.
+    if tokio::time::timeout(Duration::from_secs(5), controller.live.synced()).await.is_ok() {
+        info!("the caches are synced");
+    }
     loop {
         if let Some(election) = &mut election {
             election.win().await;

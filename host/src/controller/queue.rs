@@ -4,7 +4,7 @@
 //! What the queue remembers keeps the same write from being made twice while the watch has yet to
 //! show its result, and keeps one that fails from being hammered.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,10 +12,17 @@ use std::time::Duration;
 use exportgate_core::ObjectKey;
 use tokio::time::Instant;
 
+use super::lane::{FairLane, Lane};
+use crate::live::Unconfirmed;
+
 /// How long the watch may take to show a write before it is made again.
 const WATCH_DELAY: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_mins(1);
+/// For a task whose rules were not confirmed, and for a write that another writer keeps undoing.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// How often the same write is made again at once, before it is taken to be undone on purpose.
+const FREE_REPEATS: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Task {
@@ -25,6 +32,16 @@ pub(super) enum Task {
     Owned(&'static str, Arc<str>),
     /// The status of a rule.
     Status(ObjectKey),
+}
+
+impl Task {
+    /// Empty for the status of a guardrail or the ExportMesh.
+    pub(super) fn namespace(&self) -> &str {
+        match self {
+            Self::Service(namespace, _) | Self::Owned(_, namespace) => namespace,
+            Self::Status(key) => key.namespace().unwrap_or_default(),
+        }
+    }
 }
 
 /// Tells one write from another, and from the same write on another version of its object.
@@ -39,6 +56,12 @@ pub(super) struct JobResult {
     pub idle: Vec<Fingerprint>,
     /// The one that failed, after which no other was tried.
     pub failed: Option<Fingerprint>,
+    /// Why it failed, unless it only lost a race.
+    pub error: Option<String>,
+    /// Why those that widen were not tried.
+    pub unconfirmed: Option<Unconfirmed>,
+    /// The [intent](super::write::Write::intent) of the first that was made.
+    pub intent: Option<Fingerprint>,
 }
 
 #[derive(Debug, Default)]
@@ -49,67 +72,108 @@ struct Memory {
     failures: u32,
 }
 
-/// First in, first out, and no task twice.
-#[derive(Debug, Default)]
-struct Lane {
-    order: VecDeque<Task>,
-    members: HashSet<Task>,
+/// Something that has happened so many times in a row, and when it last did.
+#[derive(Debug)]
+struct Run<T> {
+    what: T,
+    count: u32,
+    last: Instant,
 }
 
-impl Lane {
-    fn push(&mut self, task: Task) {
-        if self.members.insert(task.clone()) {
-            self.order.push_back(task);
-        }
-    }
-
-    fn pop(&mut self) -> Option<Task> {
-        self.order.pop_front().inspect(|task| _ = self.members.remove(task))
+impl<T> Run<T> {
+    /// The end of the wait after it, which doubles once it has happened `free` times.
+    fn end(&self, free: u32) -> Instant {
+        let pause = |doublings| FIRST_RETRY.saturating_mul(2_u32.saturating_pow(doublings));
+        self.last
+            + self.count.checked_sub(free + 1).map(pause).unwrap_or_default().min(LONGEST_WAIT)
     }
 }
 
+/// It holds a task at most once in each lane and once for later, however often that is added.
 #[derive(Debug, Default)]
 pub(super) struct Queue {
-    urgent: Lane,
-    /// What a change of rules brings by the thousand, and no withdrawal should wait behind.
-    bulk: Lane,
+    lanes: HashMap<Lane, FairLane>,
     later: BTreeSet<(Instant, Task)>,
-    running: HashSet<Task>,
+    times: HashMap<Task, (Instant, Lane)>,
+    running: HashMap<Task, Lane>,
+    /// The tasks whose turn came while they ran, and the lanes that it came in.
+    passed_over: HashSet<(Task, Lane)>,
     memories: HashMap<Task, Memory>,
+    unconfirmed: HashMap<Task, Run<Unconfirmed>>,
+    repeats: HashMap<Task, Run<Fingerprint>>,
     jitter: RandomState,
 }
 
 impl Queue {
-    pub(super) fn add(&mut self, task: Task) {
-        self.urgent.push(task);
+    pub(super) fn add(&mut self, lane: Lane, task: Task) {
+        self.lanes.entry(lane).or_default().push(task);
     }
 
-    pub(super) fn add_in_bulk(&mut self, task: Task) {
-        self.bulk.push(task);
-    }
-
-    pub(super) fn add_at(&mut self, time: Instant, task: Task) {
+    /// Of two times for one task, the earlier counts.
+    pub(super) fn add_at(&mut self, time: Instant, lane: Lane, task: Task) {
+        if let Some(&(planned, _)) = self.times.get(&task) {
+            if planned <= time {
+                return;
+            }
+            self.later.remove(&(planned, task.clone()));
+        }
+        self.times.insert(task.clone(), (time, lane));
         self.later.insert((time, task));
     }
 
-    /// When the next task is due that is not due yet.
-    pub(super) fn next_time(&self) -> Option<Instant> {
+    pub(super) fn len(&self) -> usize {
+        self.later.len() + self.lanes.values().map(FairLane::len).sum::<usize>()
+    }
+
+    /// How many tasks of these lanes are writing.
+    pub(super) fn running_in(&self, lanes: &[Lane]) -> usize {
+        self.running.values().filter(|lane| lanes.contains(lane)).count()
+    }
+
+    /// Moves the tasks that are due into their lanes, and tells when the next will be.
+    pub(super) fn next_time(&mut self, now: Instant) -> Option<Instant> {
+        while self.later.first().is_some_and(|(time, _)| *time <= now) {
+            let (_, task) = self.later.pop_first()?;
+            let (_, lane) = self.times.remove(&task)?;
+            self.add(lane, task);
+        }
         self.later.first().map(|(time, _)| *time)
     }
 
-    /// The next task that is due. One that runs is passed over, since it comes back when it ends.
-    pub(super) fn pop(&mut self, now: Instant) -> Option<Task> {
-        while self.next_time().is_some_and(|time| time <= now) {
-            self.later.pop_first().into_iter().for_each(|(_, task)| self.urgent.push(task));
+    /// The next task of a lane. One that runs is passed over, and comes back when it ends.
+    pub(super) fn pop(&mut self, lane: Lane) -> Option<Task> {
+        loop {
+            let task = self.lanes.get_mut(&lane)?.pop()?;
+            if !self.running.contains_key(&task) {
+                return Some(task);
+            }
+            self.passed_over.insert((task, lane));
         }
-        std::iter::from_fn(|| self.urgent.pop().or_else(|| self.bulk.pop()))
-            .find(|task| !self.running.contains(task))
+    }
+
+    /// What the API server did not confirm at the task's last attempt, and when it is to try again.
+    /// Until then the task only narrows.
+    pub(super) fn unconfirmed(&self, task: &Task, now: Instant) -> Option<(Unconfirmed, Instant)> {
+        let run = self.unconfirmed.get(task)?;
+        (run.end(0) > now).then(|| (run.what.clone(), run.end(0)))
+    }
+
+    /// Whether another writer keeps undoing this very write, and if so, when to make it again.
+    pub(super) fn undone(&self, task: &Task, intent: Fingerprint) -> Option<Instant> {
+        let run = self.repeats.get(task).filter(|run| run.what == intent)?;
+        (run.count > FREE_REPEATS).then(|| run.end(FREE_REPEATS))
+    }
+
+    /// Forgets what has not happened again for a while.
+    pub(super) fn tidy(&mut self, now: Instant) {
+        self.unconfirmed.retain(|_, run| run.last + LONGEST_RETRY > now);
+        self.repeats.retain(|_, run| run.last + LONGEST_RETRY > now);
     }
 
     /// Of a task's planned writes, those to make now. If there are any, the task counts as running.
     pub(super) fn start<W>(
         &mut self,
-        task: &Task,
+        (task, lane): (&Task, Lane),
         mut writes: Vec<W>,
         fingerprint: impl Fn(&W) -> Fingerprint,
         now: Instant,
@@ -126,12 +190,12 @@ impl Queue {
         let first = writes.first().map(&fingerprint);
         let retry = memory.failed.filter(|(failed, time)| Some(*failed) == first && *time > now);
         if first.is_some() && retry.is_none() {
-            self.running.insert(task.clone());
+            self.running.insert(task.clone(), lane);
             return writes;
         }
         let expiries = memory.done.iter().filter_map(|(_, until)| *until);
         if let Some(time) = expiries.chain(retry.map(|(_, time)| time)).min() {
-            self.add_at(time, task.clone());
+            self.add_at(time, lane, task.clone());
         }
         Vec::new()
     }
@@ -142,7 +206,19 @@ impl Queue {
     }
 
     pub(super) fn finish(&mut self, task: Task, result: &JobResult, now: Instant) {
-        self.running.remove(&task);
+        let lane = self.running.remove(&task).unwrap_or(Lane::Prompt);
+        let earlier = self.unconfirmed.remove(&task);
+        if let Some(mut what) = result.unconfirmed.clone() {
+            // A task that fails again while it waits has tried with less, and now tries with nothing.
+            what.is_of_cluster |= earlier.as_ref().is_some_and(|run| run.end(0) > now);
+            let count = earlier.map_or(0, |run| run.count) + 1;
+            self.unconfirmed.insert(task.clone(), Run { what, count, last: now });
+        }
+        if let Some(what) = result.intent {
+            let earlier = self.repeats.get(&task).filter(|run| run.what == what);
+            let count = earlier.map_or(0, |run| run.count) + 1;
+            self.repeats.insert(task.clone(), Run { what, count, last: now });
+        }
         let memory = self.memories.entry(task.clone()).or_default();
         memory.done.extend(result.made.iter().map(|made| (*made, Some(now + WATCH_DELAY))));
         memory.done.extend(result.idle.iter().map(|idle| (*idle, None)));
@@ -152,7 +228,10 @@ impl Queue {
         let retry = now + pause.min(LONGEST_RETRY) * spread / 100;
         memory.failed = result.failed.map(|failed| (failed, retry));
         memory.failures = result.failed.map_or(0, |_| memory.failures.saturating_add(1));
-        self.add(task);
+        for (task, lane) in self.passed_over.extract_if(|it| it.0 == task).collect::<Vec<_>>() {
+            self.add(lane, task);
+        }
+        self.add(lane, task);
     }
 }
 
@@ -165,38 +244,54 @@ mod tests {
     }
 
     fn start(queue: &mut Queue, writes: &[u64], now: Instant) -> Vec<u64> {
-        queue.start(&task("cart"), writes.to_vec(), |write| *write, now)
+        queue.start((&task("cart"), Lane::Prompt), writes.to_vec(), |write| *write, now)
     }
 
     #[test]
-    fn urgent_tasks_go_first_and_none_goes_twice() {
+    fn a_task_waits_once_however_often_it_is_added() {
         let (mut queue, now) = (Queue::default(), Instant::now());
-        ["a", "b", "a"].map(task).into_iter().for_each(|each| queue.add_in_bulk(each));
-        queue.add_at(now + WATCH_DELAY, task("late"));
-        queue.add_at(now, task("due"));
-        queue.add(task("urgent"));
-        let order: Vec<_> = std::iter::from_fn(|| queue.pop(now)).collect();
-        assert_eq!(order, ["urgent", "due", "a", "b"].map(task));
-        assert_eq!(queue.next_time(), Some(now + WATCH_DELAY));
+        for delay in (1..=1000).rev().chain(1..=1000) {
+            queue.add_at(now + Duration::from_secs(delay), Lane::Prompt, task("late"));
+            queue.add(Lane::Bulk, task("often"));
+        }
+        assert_eq!(queue.len(), 2);
+        assert_eq!(queue.next_time(now), Some(now + Duration::from_secs(1)));
+        assert_eq!(queue.pop(Lane::Prompt), None);
+        assert_eq!(queue.next_time(now + Duration::from_secs(1)), None);
+        assert_eq!(queue.pop(Lane::Prompt), Some(task("late")));
     }
 
     #[test]
     fn a_task_that_is_added_while_it_runs_comes_back_afterwards() {
         let (mut queue, now) = (Queue::default(), Instant::now());
         assert_eq!(start(&mut queue, &[1], now), [1]);
-        queue.add(task("cart"));
-        assert_eq!(queue.pop(now), None);
+        queue.add(Lane::Withdrawals, task("cart"));
+        assert_eq!(queue.pop(Lane::Withdrawals), None);
         queue.finish(task("cart"), &JobResult::default(), now);
-        assert_eq!(queue.pop(now), Some(task("cart")));
+        assert_eq!(queue.pop(Lane::Withdrawals), Some(task("cart")));
+    }
+
+    #[test]
+    fn a_write_that_keeps_being_undone_waits_longer_and_another_does_not() {
+        let (mut queue, now) = (Queue::default(), Instant::now());
+        let waits = [0; 12].map(|_| {
+            queue.finish(task("cart"), &JobResult { intent: Some(1), ..JobResult::default() }, now);
+            queue.undone(&task("cart"), 1).map(|time| (time - now).as_millis())
+        });
+        assert_eq!(waits[..6], [None, None, None, Some(250), Some(500), Some(1000)]);
+        assert_eq!(waits[11], Some(LONGEST_WAIT.as_millis()));
+        assert_eq!(queue.undone(&task("cart"), 2), None);
+        queue.tidy(now + LONGEST_RETRY);
+        assert_eq!(queue.undone(&task("cart"), 1), None);
     }
 
     #[test]
     fn a_write_is_not_repeated_while_the_watch_lags() {
         let (mut queue, now) = (Queue::default(), Instant::now());
-        let result = JobResult { made: vec![1], idle: vec![2], failed: None };
+        let result = JobResult { made: vec![1], idle: vec![2], ..JobResult::default() };
         queue.finish(task("cart"), &result, now);
         assert!(start(&mut queue, &[1, 2], now).is_empty());
-        assert_eq!(queue.next_time(), Some(now + WATCH_DELAY));
+        assert_eq!(queue.next_time(now), Some(now + WATCH_DELAY));
         assert_eq!(start(&mut queue, &[1, 2, 3], now), [3]);
         assert_eq!(start(&mut queue, &[1, 2], now + WATCH_DELAY), [1]);
     }
@@ -217,7 +312,8 @@ mod tests {
             assert_eq!(start(&mut queue, &[1], now), [1]);
             queue.finish(task("cart"), &JobResult { failed: Some(1), ..JobResult::default() }, now);
             assert!(start(&mut queue, &[1], now).is_empty());
-            let (retry, _) = queue.later.pop_first().unwrap();
+            let retry = queue.next_time(now).unwrap();
+            queue.next_time(retry);
             pauses.push(retry - std::mem::replace(&mut now, retry));
         }
         assert!(pauses[0] <= FIRST_RETRY && pauses[3] == pauses[0] * 8, "{pauses:?}");

@@ -1,107 +1,84 @@
 //! The objects of a kind that exportgate owns, and the writes that make them the desired ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
-use exportgate_core::kinds::{KindInfo, MANAGED_BY};
-use futures::StreamExt;
-use futures::stream::BoxStream;
-use kube::api::{Api, ApiResource, DynamicObject, ObjectMeta};
-use kube::runtime::WatchStreamExt;
-use kube::runtime::watcher::{self, Event};
+use exportgate_core::kinds::KindInfo;
+use kube::api::{ApiResource, ObjectMeta};
 use kube::{Client, ResourceExt};
 use serde_json::{Value, json};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
 
 use super::write::{Revision, Verb, Write};
-use crate::live::Resource;
+use crate::live::{self, Event, Feed, Resource, Stored, status_of};
 
-/// A `spec` can be a megabyte, so only its hash is kept, unless the next plan reads it.
+const RETRY: Duration = Duration::from_secs(2);
+
 #[derive(Debug)]
 struct Owned {
     metadata: ObjectMeta,
+    is_terminating: bool,
     hash: u64,
+    /// Kept where plans read it.
     spec: Option<String>,
 }
 
 /// By namespace and name.
-type Known = BTreeMap<Arc<str>, BTreeMap<String, Owned>>;
+type Objects = BTreeMap<Arc<str>, BTreeMap<String, Owned>>;
+
+/// What the watch has brought.
+#[derive(Debug, Default)]
+pub(super) struct Known {
+    /// None until they have been listed, as they never are without the kind's CRD.
+    objects: Option<Objects>,
+    listing: Option<Objects>,
+    /// Why the watch has failed, unless it has begun again.
+    pub error: Option<String>,
+    /// The namespaces in which objects have changed since this was last emptied.
+    pub changed: BTreeSet<Arc<str>>,
+    /// Whether all may have, or `error` has.
+    pub has_all_changed: bool,
+}
 
 pub(super) struct Reconciler {
     pub kind: &'static KindInfo,
     client: Client,
-    resource: ApiResource,
-    events: BoxStream<'static, watcher::Result<Event<DynamicObject>>>,
-    /// None until they have been listed, as they never are without the kind's CRD.
-    known: Option<Known>,
-    listing: Known,
-}
-
-/// What the watch has brought.
-#[derive(Debug)]
-pub(super) enum WatchEvent {
-    Listed,
-    ChangedIn(Arc<str>),
-    Failed(watcher::Error),
+    served: ApiResource,
+    known: Arc<Mutex<Known>>,
+    /// It ends when this is dropped.
+    _watch: JoinSet<()>,
 }
 
 impl Reconciler {
-    pub(super) fn watch(client: Client, owned: Resource) -> Self {
-        let resource = owned.in_version(owned.kind.version.unwrap_or("v1"));
-        let labels = format!("{}={}", MANAGED_BY.0, MANAGED_BY.1);
-        let config = watcher::Config::default().labels(&labels).page_size(50);
-        let events = watcher::watcher(Api::all_with(client.clone(), &resource), config);
-        let events = events.default_backoff().boxed();
-        Self { kind: owned.kind, client, resource, events, known: None, listing: Known::new() }
+    /// `on_change` is notified of each change of what is [known](Self::known).
+    pub(super) fn watch(client: Client, owned: Resource, on_change: Arc<Notify>) -> Self {
+        let served = owned.in_version(owned.kind.version.unwrap_or("v1"));
+        let (feed, known) =
+            (owned.feed(&client, &served, None, None), Arc::<Mutex<Known>>::default());
+        let mut watch = JoinSet::new();
+        watch.spawn(follow(feed, owned.kind, known.clone(), on_change));
+        Self { kind: owned.kind, client, served, known, _watch: watch }
     }
 
-    /// Nothing is lost when this is cancelled.
-    pub(super) async fn next(&mut self) -> WatchEvent {
-        while let Some(event) = self.events.next().await {
-            match event {
-                Ok(Event::Init) => self.listing.clear(),
-                Ok(Event::InitApply(object)) => _ = insert(&mut self.listing, self.kind, object),
-                Ok(Event::InitDone) => {
-                    self.known = Some(std::mem::take(&mut self.listing));
-                    return WatchEvent::Listed;
-                }
-                Ok(Event::Apply(object)) => {
-                    return WatchEvent::ChangedIn(insert(
-                        self.known.get_or_insert_default(),
-                        self.kind,
-                        object,
-                    ));
-                }
-                Ok(Event::Delete(object)) => {
-                    let namespace: Arc<str> = object.namespace().unwrap_or_default().into();
-                    let known = self.known.get_or_insert_default();
-                    known.entry(namespace.clone()).or_default().remove(&object.name_any());
-                    known.retain(|_, objects| !objects.is_empty());
-                    return WatchEvent::ChangedIn(namespace);
-                }
-                Err(error) => return WatchEvent::Failed(error),
-            }
-        }
-        std::future::pending().await
-    }
-
-    /// The namespaces that have any.
-    pub(super) fn namespaces(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.known.iter().flat_map(Known::keys)
-    }
-
-    /// The `spec`s in a namespace that the next plan reads, as JSON.
-    pub(super) fn running(&self, namespace: &str) -> Vec<&str> {
-        let objects = self.known.iter().filter_map(|known| known.get(namespace)).flatten();
-        objects.filter_map(|(_, object)| object.spec.as_deref()).collect()
+    pub(super) fn known(&self) -> MutexGuard<'_, Known> {
+        lock(&self.known)
     }
 
     /// New objects come first, so that nothing is without one in between.
-    pub(super) fn writes(&self, namespace: &str, wanted: Vec<Value>) -> Vec<Write> {
-        let Some(known) = &self.known else { return Vec::new() };
-        let mut unwanted: BTreeMap<_, _> = known.get(namespace).into_iter().flatten().collect();
+    pub(super) fn writes(
+        &self,
+        known: &Known,
+        namespace: &str,
+        wanted: Vec<Value>,
+        widens: bool,
+    ) -> Vec<Write> {
+        let Some(objects) = &known.objects else { return Vec::new() };
+        let mut unwanted: BTreeMap<_, _> = objects.get(namespace).into_iter().flatten().collect();
         let write = |word: &str, name: &str, verb, owned: Option<&Owned>| Write {
-            api: Some(Api::namespaced_with(self.client.clone(), namespace, &self.resource)),
+            api: Some(live::api(self.client.clone(), &self.served, Some(namespace))),
             kind: self.kind.name.to_owned(),
             name: name.to_owned(),
             verb,
@@ -109,6 +86,7 @@ impl Reconciler {
                 uid: metadata.uid.clone().unwrap_or_default(),
                 resource_version: metadata.resource_version.clone().unwrap_or_default(),
             }),
+            widens,
             summary: format!("{word} {} {namespace}/{name}", self.kind.name),
             event: None,
         };
@@ -118,7 +96,8 @@ impl Reconciler {
             let name = name.unwrap_or_default().to_owned();
             match unwanted.remove(&name) {
                 None => writes.push(write("create", &name, Verb::Apply(manifest), None)),
-                Some(owned) if owned.hash == hash(manifest.get("spec")) => {}
+                Some(owned)
+                    if manifest.get("spec").is_none_or(|it| owned.hash == hash(Some(it))) => {}
                 // Applying would leave what others have added, such as a selector that selects nothing.
                 Some(owned) => {
                     if let Some(metadata) = manifest.get_mut("metadata") {
@@ -128,7 +107,7 @@ impl Reconciler {
                 }
             }
         }
-        unwanted.retain(|_, owned| owned.metadata.deletion_timestamp.is_none());
+        unwanted.retain(|_, owned| !owned.is_terminating);
         writes.extend(
             unwanted.into_iter().map(|(name, it)| write("delete", name, Verb::Delete, Some(it))),
         );
@@ -136,16 +115,70 @@ impl Reconciler {
     }
 }
 
-/// Returns the object's namespace.
-fn insert(known: &mut Known, kind: &KindInfo, object: DynamicObject) -> Arc<str> {
-    let (namespace, name): (Arc<str>, _) =
-        (object.namespace().unwrap_or_default().into(), object.name_any());
-    let metadata = ObjectMeta { managed_fields: None, ..object.metadata };
-    let spec = object.data.get("spec");
-    let kept = spec.filter(|spec| kind.plans_from(spec)).map(Value::to_string);
-    let owned = Owned { metadata, hash: hash(spec), spec: kept };
-    known.entry(namespace.clone()).or_default().insert(name, owned);
-    namespace
+impl Known {
+    /// The namespaces that have any.
+    pub(super) fn namespaces(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.objects.iter().flat_map(Objects::keys)
+    }
+
+    /// The names and the `spec`s, as JSON, of the objects in a namespace that plans read.
+    pub(super) fn running(&self, namespace: &str) -> Vec<(&str, &str)> {
+        let objects = self.objects.iter().filter_map(|objects| objects.get(namespace)).flatten();
+        objects
+            .filter_map(|(name, object)| Some((name.as_str(), object.spec.as_deref()?)))
+            .collect()
+    }
+
+    fn set(&mut self, object: &Stored, owned: Option<Owned>) {
+        let namespace: Arc<str> = object.namespace().unwrap_or_default().into();
+        let Some(objects) = self.listing.as_mut().or(self.objects.as_mut()) else { return };
+        let mut here = objects.remove(&namespace).unwrap_or_default();
+        here.remove(&object.name_any());
+        here.extend(owned.map(|owned| (object.name_any(), owned)));
+        objects.extend((!here.is_empty()).then(|| (namespace.clone(), here)));
+        self.changed.extend(self.listing.is_none().then_some(namespace));
+    }
+}
+
+async fn follow(feed: Feed, kind: &KindInfo, known: Arc<Mutex<Known>>, on_change: Arc<Notify>) {
+    let handle = |event| {
+        match event {
+            Event::ListBegins => lock(&known).listing = Some(Objects::new()),
+            Event::Stored(object) => {
+                let spec = object.text_of("spec").filter(|_| kind.plans_from(&object.name_any()));
+                let owned = Owned {
+                    metadata: object.metadata.clone(),
+                    is_terminating: object.is_terminating,
+                    hash: hash(object.field("spec").as_ref()),
+                    spec: spec.map(String::from),
+                };
+                lock(&known).set(&object, Some(owned));
+            }
+            Event::Deleted(object) => lock(&known).set(&object, None),
+            Event::ListEnds => {
+                let mut known = lock(&known);
+                (known.objects, known.has_all_changed) = (known.listing.take(), true);
+            }
+            Event::Watching => {
+                let mut known = lock(&known);
+                known.has_all_changed |= known.error.take().is_some();
+            }
+        }
+        on_change.notify_one();
+    };
+    loop {
+        let Err(error) = feed.follow(&handle).await;
+        if status_of(&error) != Some(410) {
+            let mut known = lock(&known);
+            known.has_all_changed |= known.error.replace(live::cause(&error)).is_none();
+            on_change.notify_one();
+        }
+        tokio::time::sleep(RETRY).await;
+    }
+}
+
+fn lock(known: &Mutex<Known>) -> MutexGuard<'_, Known> {
+    known.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The order of keys does not count.

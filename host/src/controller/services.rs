@@ -16,6 +16,15 @@ pub(super) fn writes(client: &Client, state: &State, changes: &[Change]) -> Vec<
     changes.iter().filter_map(|change| write(client, state, change)).collect()
 }
 
+/// Says so if a ServiceExport has been deleted, and stays because of a finalizer.
+pub(super) fn lingering(state: &State, changes: &[Change]) -> Option<String> {
+    changes.iter().find_map(|Change { namespace, name, action, .. }| {
+        let Action::DeleteExport { group, .. } = action else { return None };
+        version(state, group, EXPORT, namespace, name).filter(|it| it.is_terminating)?;
+        Some(format!("ServiceExport `{namespace}/{name}` is deleted, but a finalizer keeps it"))
+    })
+}
+
 fn write(client: &Client, state: &State, change: &Change) -> Option<Write> {
     let (namespace, name) = (&*change.namespace, &*change.name);
     let service = version(state, "", "Service", namespace, name);
@@ -49,6 +58,7 @@ fn write(client: &Client, state: &State, change: &Change) -> Option<Write> {
         name: name.to_owned(),
         verb,
         basis: basis.map(Into::into),
+        widens: change.widens,
         summary: change.to_string(),
         event: Some((change.outcome, change.message.clone())),
     })

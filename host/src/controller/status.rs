@@ -49,6 +49,7 @@ impl Report {
                 "status": status,
             })),
             basis: Some(version.into()),
+            widens: false,
             summary: format!(
                 "set the status of {key}: {}; Services: {services}, violations: {violation_count}",
                 reasons.join(", ")

@@ -8,29 +8,35 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use exportgate_core::kinds::{KindInfo, Need};
-use exportgate_core::{ObjectKey, Planner, Survey};
+use exportgate_core::kinds::Need;
+use exportgate_core::{Failure, ObjectKey, Planner, Survey};
 use futures::StreamExt;
-use futures::future::{BoxFuture, select_all};
+use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
+use tokio::sync::Notify;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{Instant, sleep_until};
-use tracing::{debug, info, warn};
+use tracing::{info, warn};
 
+use super::failures::Failures;
 use super::job::Job;
+use super::lane::Lane;
+use super::planning::{Planned, Planning, lacks_input};
 use super::queue::{JobResult, Queue, Task};
-use super::reconciler::{Reconciler, WatchEvent};
+use super::reconciler::Reconciler;
 use super::status::Report;
 use super::write::Write;
 use super::{Controller, services};
 use crate::live::{Resource, State};
 
-/// How many tasks write at once.
+/// How many tasks of each pair of lanes write at once.
 const CONCURRENCY: usize = 16;
 /// How long a change waits for those that were applied along with it, and come by other watches.
 const SETTLE: Duration = Duration::from_millis(200);
 /// The same for a change that only statuses and owned objects still have to follow.
 const SETTLE_LONGER: Duration = Duration::from_secs(1);
+/// A watch that catches up sooner is not worth rewriting every status for.
+const BRIEFLY_BEHIND: Duration = Duration::from_secs(5);
 /// Surveys take at most one part in so many of the time.
 const SURVEY_SHARE: u32 = 10;
 /// The longest that the loop plans before it looks at anything else.
@@ -41,7 +47,9 @@ pub(super) struct Worker {
     queue: Queue,
     jobs: FuturesUnordered<BoxFuture<'static, (Task, JobResult)>>,
     reconcilers: Vec<Reconciler>,
+    owned_changes: Arc<Notify>,
     reports: BTreeMap<ObjectKey, Report>,
+    failures: Failures,
     next_survey: Option<Instant>,
     earliest_survey: Instant,
     /// The namespaces whose owned objects the next survey is to look at. None stands for all.
@@ -50,46 +58,45 @@ pub(super) struct Worker {
     warnings: BTreeSet<String>,
     /// That of the rules, when a change was last noticed.
     rules_version: u64,
-    is_paused: bool,
+    behind_since: Option<Instant>,
 }
 
 impl Worker {
     pub(super) fn new(controller: Arc<Controller>) -> Self {
-        let watch = |kind| Reconciler::watch(controller.client.clone(), kind);
+        let owned_changes = Arc::<Notify>::default();
+        let watch =
+            |kind| Reconciler::watch(controller.client.clone(), kind, owned_changes.clone());
         Self {
             reconcilers: Resource::needed_for(Need::Owned).map(watch).collect(),
+            owned_changes,
             controller,
             queue: Queue::default(),
             jobs: FuturesUnordered::new(),
             reports: BTreeMap::new(),
+            failures: Failures::default(),
             next_survey: Some(Instant::now()),
             earliest_survey: Instant::now(),
             dirty: None,
             warnings: BTreeSet::new(),
             rules_version: 0,
-            is_paused: false,
+            behind_since: None,
         }
     }
 
     pub(super) async fn run(mut self) {
-        let mut changes = self.controller.live.changes();
+        let (mut changes, mut progress) =
+            (self.controller.live.changes(), self.controller.live.progress());
         loop {
             let wake = self.advance();
-            let watches = self
-                .reconcilers
-                .iter_mut()
-                .map(|it| Box::pin(async { (it.kind, it.next().await) }));
-            let owned = async { select_all(watches).await.0 };
             tokio::select! {
                 change = changes.recv() => match change {
                     Ok(key) => self.notice(&key),
                     Err(RecvError::Lagged(_)) => self.mark_all_dirty(),
                     Err(RecvError::Closed) => return,
                 },
-                Some((task, result)) = self.jobs.next() => {
-                    self.queue.finish(task, &result, Instant::now());
-                }
-                (kind, event) = owned => self.notice_owned(kind, event),
+                Some((task, result)) = self.jobs.next() => self.finish(task, &result),
+                () = self.owned_changes.notified() => self.notice_owned(),
+                Ok(()) = progress.changed() => self.mark_all_dirty(),
                 () = sleep_until(wake.unwrap_or_else(Instant::now)), if wake.is_some() => {}
             }
         }
@@ -104,12 +111,16 @@ impl Worker {
         }
         match key.kind().as_str() {
             "Service" | "ServiceExport" => {
-                self.queue.add_at(soon, Task::Service(namespace.into(), key.name().into()));
+                self.queue.add_at(
+                    soon,
+                    Lane::Prompt,
+                    Task::Service(namespace.into(), key.name().into()),
+                );
                 self.dirty.iter_mut().for_each(|dirty| dirty.extend([namespace.into()]));
                 self.survey_in(SETTLE_LONGER);
             }
             // The status of a rule, which most likely we have just written.
-            _ if self.is_reported(key) => self.queue.add(Task::Status(key.clone())),
+            _ if self.is_reported(key) => self.queue.add(Lane::Prompt, Task::Status(key.clone())),
             _ => self.mark_all_dirty(),
         }
     }
@@ -120,17 +131,17 @@ impl Worker {
         self.reports.get(key).zip(state.version(key)).is_some_and(|(it, now)| it.is_of(now))
     }
 
-    fn notice_owned(&mut self, kind: &'static KindInfo, event: WatchEvent) {
-        let name = kind.name;
-        match event {
-            WatchEvent::Listed => self.mark_all_dirty(),
-            WatchEvent::ChangedIn(namespace) => self.queue.add(Task::Owned(name, namespace)),
-            WatchEvent::Failed(error)
-                if self.controller.live.state().cluster.owned(kind).is_some() =>
-            {
-                warn!(%error, "the ExportMesh asks for {name}s, but they cannot be watched");
+    fn notice_owned(&mut self) {
+        let mut has_all_changed = false;
+        for reconciler in &self.reconcilers {
+            let mut known = reconciler.known();
+            has_all_changed |= std::mem::take(&mut known.has_all_changed);
+            for namespace in std::mem::take(&mut known.changed) {
+                self.queue.add(Lane::Prompt, Task::Owned(reconciler.kind.name, namespace));
             }
-            WatchEvent::Failed(error) => debug!(%error, "{name}s cannot be watched"),
+        }
+        if has_all_changed {
+            self.mark_all_dirty();
         }
     }
 
@@ -147,145 +158,200 @@ impl Worker {
     /// Does what is due, and tells when more will be.
     fn advance(&mut self) -> Option<Instant> {
         let (controller, now) = (self.controller.clone(), Instant::now());
-        let state = controller.live.state();
-        if self.pause_unless(state.is_current()) {
-            return Some(now + SETTLE);
-        }
-        // A planner indexes the namespaces once for all its tasks, so these start in batches.
-        if self.jobs.len() > CONCURRENCY / 2 && self.next_survey.is_none_or(|time| time > now) {
-            return self.next_survey;
-        }
-        let mut planner = None;
+        let (state, mut planning) = (controller.live.state(), None);
+        let new_planning = || Planning::new(&controller.client, &controller.live, &state);
         if self.next_survey.take_if(|time| *time <= now).is_some() {
-            self.survey(&state, planner.insert(state.cluster.planner()));
+            self.survey(&state, &planning.insert(new_planning()).planner);
             self.earliest_survey = now + now.elapsed() * SURVEY_SHARE;
+            self.next_survey = self.next_survey.map(|time| time.max(self.earliest_survey));
         }
-        while self.jobs.len() < CONCURRENCY {
-            let Some(task) = self.queue.pop(now) else {
-                return self.next_survey.into_iter().chain(self.queue.next_time()).min();
-            };
-            self.start(task, &state, planner.get_or_insert_with(|| state.cluster.planner()));
-            if now.elapsed() > SLICE {
-                return Some(now);
+        self.queue.next_time(now);
+        let mut is_cut_short = false;
+        for lanes in Lane::PAIRS {
+            // Tasks start in batches, since each batch indexes the namespaces and confirms the rules.
+            let (has_room, begun) =
+                (self.queue.running_in(&lanes) <= CONCURRENCY / 2, Instant::now());
+            while has_room && self.queue.running_in(&lanes) < CONCURRENCY {
+                let mut is_empty = true;
+                for lane in lanes {
+                    let Some(task) = self.queue.pop(lane) else { continue };
+                    self.start(task, lane, &state, planning.get_or_insert_with(new_planning));
+                    is_empty = false;
+                }
+                is_cut_short |= !is_empty && begun.elapsed() > SLICE;
+                if is_empty || begun.elapsed() > SLICE {
+                    break;
+                }
             }
         }
-        self.next_survey
-    }
-
-    /// One watch that is behind the others could show a Service without the guardrail on it.
-    fn pause_unless(&mut self, is_current: bool) -> bool {
-        if self.is_paused == is_current {
-            self.is_paused = !is_current;
-            info!(
-                "{}",
-                if is_current { "going on" } else { "pausing until every watch has caught up" }
-            );
-        }
-        self.is_paused
+        controller.metrics.set_queued(self.queue.len());
+        // What has come due meanwhile is still in the future of `now`, and so wakes the loop.
+        [is_cut_short.then_some(now), self.next_survey, self.queue.next_time(now)]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     fn survey(&mut self, state: &State, planner: &Planner<'_>) {
-        let survey = planner.survey();
-        self.controller.metrics.observe(&survey);
-        self.warn_of(&survey);
+        let unwatched = self.unwatched(state);
+        self.controller.metrics.set_owned_current(unwatched.is_empty());
+        let failures = [self.failures.all(state), unwatched].concat();
+        let survey = planner.survey_with(&failures);
+        self.controller.metrics.observe(&survey, failures.len());
+        self.warn_of(&survey, &failures);
         for pending in survey.pending {
-            let task = Task::Service(pending.namespace, pending.name);
-            if pending.withdraws { self.queue.add(task) } else { self.queue.add_in_bulk(task) }
+            let lane = match (pending.withdraws, pending.only_narrows) {
+                (true, _) => Lane::Withdrawals,
+                (_, true) => Lane::Narrowing,
+                _ => Lane::Bulk,
+            };
+            self.queue.add(lane, Task::Service(pending.namespace, pending.name));
         }
-        if !self.controller.is_dry_run {
+        if !self.is_briefly_behind(state) && !self.controller.is_dry_run {
             let reports = survey.statuses.into_iter();
             let reports = reports.filter_map(|(key, status)| {
                 Some((key.clone(), Report::new(status, state.version(&key)?)))
             });
             self.reports = reports.collect();
-            self.reports.keys().for_each(|key| self.queue.add(Task::Status(key.clone())));
+            self.reports
+                .keys()
+                .for_each(|key| self.queue.add(Lane::Prompt, Task::Status(key.clone())));
         }
         planner.further_kinds().iter().for_each(|kind| self.controller.live.watch_also(kind));
+        self.queue_owned(state, planner);
+        self.queue.tidy(Instant::now());
+    }
 
+    fn queue_owned(&mut self, state: &State, planner: &Planner<'_>) {
         let dirty = self.dirty.replace(BTreeSet::new());
-        let mut must_wait = false;
         for reconciler in &self.reconcilers {
-            let existing = reconciler.namespaces().cloned();
-            let wanted = state.cluster.owned(reconciler.kind);
-            let mut namespaces: BTreeSet<_> = match (&wanted, &dirty) {
-                (None, _) => existing.collect(),
-                (_, None) => existing.chain(planner.namespaces().cloned()).collect(),
-                (_, Some(dirty)) => dirty.clone(),
-            };
-            namespaces.extend(wanted.and_then(|it| it.mesh_namespace).map(Arc::from));
-            must_wait |= lacks_input(state, reconciler.kind);
-            for namespace in namespaces {
-                self.queue.add(Task::Owned(reconciler.kind.name, namespace));
+            let mut namespaces = dirty.clone().unwrap_or_default();
+            if dirty.is_none() {
+                namespaces.extend(reconciler.known().namespaces().cloned());
+                let wanted = state.cluster.owned(reconciler.kind);
+                namespaces.extend(wanted.iter().flat_map(|_| planner.namespaces()).cloned());
             }
+            let gateway = state.cluster.east_west_namespace();
+            let task = |namespace| Task::Owned(reconciler.kind.name, namespace);
+            self.queue.add(Lane::Withdrawals, task(gateway.into()));
+            namespaces.remove(gateway);
+            namespaces.into_iter().for_each(|it| self.queue.add(Lane::Prompt, task(it)));
         }
-        if must_wait {
-            self.mark_all_dirty();
+        for task in self.failures.without_retry().filter(|_| dirty.is_none()) {
+            self.queue.add(Lane::Bulk, task.clone());
         }
     }
 
-    /// Tells of each thing once, for as long as it lasts.
-    fn warn_of(&mut self, survey: &Survey) {
-        let held = survey.held.iter().map(|part| format!("changing nothing in {part}"));
+    /// The owned kinds that the ExportMesh asks for, and that cannot be kept.
+    fn unwatched(&self, state: &State) -> Vec<Failure> {
+        let asked_for = self.reconcilers.iter().filter(|it| state.cluster.owned(it.kind).is_some());
+        let causes = asked_for.filter_map(|it| {
+            let is_denied = || state.failures().any(|(resource, _)| resource == "nodes");
+            let of_nodes = || {
+                (lacks_input(state, it.kind) && is_denied())
+                    .then(|| "the Nodes cannot be listed".to_owned())
+            };
+            let cause = it.known().error.clone().or_else(of_nodes)?;
+            Some(format!(
+                "the ExportMesh asks for {}s, but they cannot be kept: {cause}",
+                it.kind.name
+            ))
+        });
+        causes.map(|cause| Failure::new(None, None, "PluginFailed", cause)).collect()
+    }
+
+    fn is_briefly_behind(&mut self, state: &State) -> bool {
+        if state.is_current() {
+            self.behind_since.take().inspect(|_| info!("every watch has caught up"));
+            return false;
+        }
+        let since = *self.behind_since.get_or_insert_with(Instant::now);
+        BRIEFLY_BEHIND.checked_sub(since.elapsed()).map(|rest| self.survey_in(rest)).is_some()
+    }
+
+    /// Tells of each thing once, for as long as it lasts. A job has told of its own failure.
+    fn warn_of(&mut self, survey: &Survey, failures: &[Failure]) {
+        let held = survey.held.iter().map(|part| format!("widening nothing in {part}"));
         let findings = survey.findings.iter().map(|finding| finding.message.clone());
-        let all = held.chain(findings).chain(survey.notes.iter().cloned());
+        let failures =
+            failures.iter().filter(|it| it.reason != "WriteFailed").map(|it| it.cause.clone());
+        let all = held.chain(findings).chain(failures).chain(survey.notes.iter().cloned());
         let earlier = std::mem::replace(&mut self.warnings, all.collect());
         self.warnings.difference(&earlier).for_each(|warning| warn!("{warning}"));
     }
 
-    fn start(&mut self, task: Task, state: &State, planner: &Planner<'_>) {
-        let client = &self.controller.client;
-        let (writes, service) = match &task {
-            Task::Service(namespace, name) => (
-                services::writes(client, state, &planner.changes(namespace, name)),
-                services::reference(state, namespace, name),
-            ),
+    fn plan(
+        &mut self,
+        task: &Task,
+        lane: Lane,
+        state: &State,
+        planning: &mut Planning<'_>,
+    ) -> Planned {
+        let (unconfirmed, retry) = self.queue.unconfirmed(task, Instant::now()).unzip();
+        let planned = match task {
+            Task::Service(namespace, name) => {
+                planning.service(namespace, name, lane.may_widen() && unconfirmed.is_none())
+            }
             Task::Status(key) => {
-                let write = self.reports.get(key).and_then(|it| it.write(client, state, key));
-                (write.into_iter().collect(), None)
+                let write = self
+                    .reports
+                    .get(key)
+                    .and_then(|it| it.write(&self.controller.client, state, key));
+                Planned { writes: write.into_iter().collect(), ..Planned::default() }
             }
             Task::Owned(kind, namespace) => {
-                let of_kind = self.reconcilers.iter().filter(|it| it.kind.name == *kind);
-                (
-                    of_kind
-                        .flat_map(|it| self.owned_writes(it, namespace, state, planner))
-                        .collect(),
-                    None,
-                )
+                let reconciler = self.reconcilers.iter().find(|it| it.kind.name == *kind);
+                reconciler
+                    .map(|it| planning.owned(it, namespace, unconfirmed.as_ref()))
+                    .unwrap_or_default()
             }
         };
-        let writes = self.queue.start(&task, writes, Write::fingerprint, Instant::now());
-        if !writes.is_empty() {
-            let job = Job { is_retry: self.queue.is_failing(&task), task, writes, service };
-            self.jobs.push(Box::pin(job.run(self.controller.clone())));
+        if planned.is_partial {
+            self.queue.add_at(
+                retry.unwrap_or_else(|| Instant::now() + SETTLE),
+                Lane::Bulk,
+                task.clone(),
+            );
         }
+        planned
     }
 
-    fn owned_writes(
-        &self,
-        reconciler: &Reconciler,
-        namespace: &str,
-        state: &State,
-        planner: &Planner<'_>,
-    ) -> Vec<Write> {
-        let home = ObjectKey::new("", "Namespace", None, namespace);
-        let is_leaving =
-            home.and_then(|key| state.version(&key)).is_none_or(|it| it.is_terminating);
-        let kind = reconciler.kind;
-        if is_leaving || lacks_input(state, kind) {
-            return Vec::new();
-        }
-        match planner.desired(kind, namespace, &reconciler.running(namespace)) {
-            Ok(desired) => desired.map(|it| reconciler.writes(namespace, it)).unwrap_or_default(),
-            Err(error) => {
-                warn!(namespace, %error, help = error.help, "cannot make the {}s", kind.name);
-                self.controller.metrics.count_write(kind.name, "update", "error");
-                Vec::new()
+    fn start(&mut self, task: Task, lane: Lane, state: &State, planning: &mut Planning<'_>) {
+        let Planned { writes, checks, is_partial, failures } =
+            self.plan(&task, lane, state, planning);
+        let mut is_news = self.failures.set_of_plan(&task, failures);
+        let (now, is_done) = (Instant::now(), writes.is_empty() && !is_partial);
+        let undone = writes.first().and_then(|write| self.queue.undone(&task, write.intent()?));
+        if let Some(time) = undone.filter(|time| *time > now) {
+            let cause = "another writer keeps undoing what the controller writes".to_owned();
+            is_news |= self.failures.set_of_write(&task, Some(("WriteUndone", cause)));
+            self.queue.add_at(time, lane, task);
+        } else {
+            is_news |= is_done && self.failures.set_of_write(&task, None);
+            let writes = self.queue.start((&task, lane), writes, Write::fingerprint, now);
+            if !writes.is_empty() {
+                let service = match &task {
+                    Task::Service(namespace, name) => services::reference(state, namespace, name),
+                    _ => None,
+                };
+                let job =
+                    Job { is_retry: self.queue.is_failing(&task), task, writes, checks, service };
+                self.jobs.push(Box::pin(job.run(self.controller.clone())));
             }
         }
+        if is_news {
+            self.survey_in(SETTLE_LONGER);
+        }
     }
-}
 
-/// Without the Nodes, a `nodeSelector` would shut out those whom it is meant to let in.
-fn lacks_input(state: &State, kind: &KindInfo) -> bool {
-    state.cluster.owned(kind).is_some_and(|it| it.reads_nodes) && state.served("", "Node").is_none()
+    fn finish(&mut self, task: Task, result: &JobResult) {
+        let unanswered = result.unconfirmed.as_ref().and_then(|it| it.error.as_ref());
+        let unanswered = unanswered
+            .map(|error| ("Held", format!("cannot confirm that the rules are current: {error}")));
+        let failure = result.error.clone().map(|cause| ("WriteFailed", cause)).or(unanswered);
+        if failure.is_some() && self.failures.set_of_write(&task, failure) {
+            self.survey_in(SETTLE_LONGER);
+        }
+        self.queue.finish(task, result, Instant::now());
+    }
 }

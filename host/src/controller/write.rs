@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use exportgate_core::Outcome;
-use kube::api::{Api, DeleteParams, DynamicObject, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{Api, DeleteParams, Patch, PatchParams, PostParams, Preconditions, Request};
 use serde_json::Value;
 
 use super::queue::Fingerprint;
-use crate::live::ObjectVersion;
+use crate::live::{ObjectVersion, Stored};
 
 const FIELD_MANAGER: &str = "exportgate";
 pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
@@ -21,12 +21,14 @@ const NOT_YET: &str = "1";
 #[derive(Debug)]
 pub(super) struct Write {
     /// None if the cluster does not serve the kind.
-    pub api: Option<Api<DynamicObject>>,
+    pub api: Option<Api<Stored>>,
     pub kind: String,
     pub name: String,
     pub verb: Verb,
     /// The object as it was planned for, unless it is yet to be created.
     pub basis: Option<Revision>,
+    /// Whether it may expose a Service to anyone new.
+    pub widens: bool,
     /// What is done, for the log.
     pub summary: String,
     /// What the Service's owner is told, once it is done.
@@ -66,6 +68,16 @@ impl Write {
         hasher.finish()
     }
 
+    /// The same for the same write to a later version of its object. None for a status.
+    pub(super) fn intent(&self) -> Option<Fingerprint> {
+        let (Verb::Apply(body) | Verb::Merge(body) | Verb::Replace(body)) = &self.verb else {
+            return None;
+        };
+        let mut hasher = DefaultHasher::new();
+        (self.basis.as_ref().map(|it| &it.uid), body.get("spec").unwrap_or(body)).hash(&mut hasher);
+        Some(hasher.finish())
+    }
+
     /// Its name in metrics.
     pub(super) fn action(&self) -> &'static str {
         match (&self.verb, &self.basis) {
@@ -91,7 +103,7 @@ impl Write {
     }
 
     /// Returns the object's new resource version.
-    async fn request(&self, api: &Api<DynamicObject>) -> Result<Option<String>> {
+    async fn request(&self, api: &Api<Stored>) -> Result<Option<String>> {
         let (name, manager) = (&self.name, Some(FIELD_MANAGER.to_owned()));
         // What is forced was found to be ours, in the very version that the request insists on.
         let apply = PatchParams::apply(FIELD_MANAGER).force();
@@ -106,13 +118,16 @@ impl Write {
             }
             Verb::Replace(body) => {
                 let params = PostParams { field_manager: manager, ..PostParams::default() };
-                api.replace(name, &params, &serde_json::from_value(self.guard(body))?).await?
+                api.replace(name, &params, &Stored::new(&self.guard(body))?).await?
             }
             Verb::Delete => {
                 let basis = self.basis.clone().map(|it| (it.uid, it.resource_version));
                 let (uid, resource_version) = basis.unzip();
                 let preconditions = Preconditions { resource_version, uid };
-                api.delete_opt(name, &DeleteParams::default().preconditions(preconditions)).await?;
+                let params = DeleteParams::default().preconditions(preconditions);
+                let request = Request::new(api.resource_url()).delete(name, &params)?;
+                // The answer may be the object, with whatever its owner has put into it.
+                api.clone().into_client().request_text(request).await?;
                 return Ok(None);
             }
         };

@@ -1,33 +1,42 @@
 //! One cluster as its API server has it now: watches that keep the core's index up to date.
 //!
 //! The webhook and the controller both read this [`State`]. Each resource has a task of its own,
-//! which lists, watches, and starts over whenever the API server tells it to.
+//! which lists, watches, and starts over at every fault.
 //!
 //! May use: nothing.
 
 mod client;
+mod confirm;
+mod feed;
 mod resource;
 mod snapshot;
 mod state;
+mod stored;
 mod watch;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, anyhow};
 use exportgate_core::kinds::Need;
 use exportgate_core::{LiveCluster, LiveObject, ObjectKey};
 use kube::Client;
-use kube::api::{Api, DynamicObject};
+use kube::api::Api;
 use tokio::sync::broadcast;
 
 pub(crate) use client::{cause, connect, connect_to, read_kubeconfig};
+pub(crate) use confirm::{Checks, Confirmer, Unconfirmed};
+pub(crate) use feed::{Event, Feed, status_of, within};
 pub(crate) use resource::{Resource, api};
 pub(crate) use snapshot::{NetworkNeed, Snapshot};
 pub(crate) use state::{ObjectVersion, State};
+pub(crate) use stored::Stored;
 
 /// How many changes a listener may fall behind by.
 const BACKLOG: usize = 4096;
+/// For the API server to answer about one object.
+const FETCH_TIME: Duration = Duration::from_secs(5);
 
 /// A handle on the watches. They run for as long as the runtime does.
 #[derive(Clone)]
@@ -37,8 +46,10 @@ struct Shared {
     client: Client,
     state: RwLock<State>,
     changes: broadcast::Sender<ObjectKey>,
-    /// Signalled whenever a list ends or the ExportMesh changes.
+    /// Signalled whenever a list ends, a watch fails or begins again, or the ExportMesh changes.
     progress: tokio::sync::watch::Sender<()>,
+    /// Tells a resource's watch that it has missed a change.
+    silent: broadcast::Sender<Resource>,
     further: Mutex<BTreeSet<Resource>>,
 }
 
@@ -50,6 +61,7 @@ impl Live {
             state: RwLock::new(State::new(cluster)),
             changes: broadcast::Sender::new(BACKLOG),
             progress: tokio::sync::watch::Sender::new(()),
+            silent: broadcast::Sender::new(BACKLOG),
             further: Mutex::default(),
         }));
         for resource in Resource::needed_for(Need::Always) {
@@ -58,6 +70,8 @@ impl Live {
         for resource in Resource::watched_for_mesh_config() {
             tokio::spawn(watch::mesh_config(live.clone(), resource));
         }
+        tokio::spawn(watch::policies_that_fit_again(live.clone()));
+        tokio::spawn(confirm::probe(live.clone()));
         live
     }
 
@@ -80,6 +94,25 @@ impl Live {
         self.0.state.write().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Makes a change after which other watches may count as behind.
+    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state_mut();
+        let outcome = change(&mut state);
+        state.tell_what_is_behind();
+        self.0.progress.send_replace(());
+        outcome
+    }
+
+    fn announce(&self, key: ObjectKey) {
+        // It fails when nobody listens.
+        self.0.changes.send(key).unwrap_or_default();
+    }
+
+    /// Waits until there is enough to apply guardrails.
+    pub(crate) async fn can_narrow(&self) {
+        self.until(State::can_narrow).await;
+    }
+
     /// Waits until [`State::is_synced`].
     pub(crate) async fn synced(&self) {
         self.until(State::is_synced).await;
@@ -95,28 +128,31 @@ impl Live {
         while !holds(&self.state()) && progress.changed().await.is_ok() {}
     }
 
+    /// Signalled whenever [`State::is_current`] may have changed.
+    pub(crate) fn progress(&self) -> tokio::sync::watch::Receiver<()> {
+        self.0.progress.subscribe()
+    }
+
     /// The objects that come, go or change from now on. A listener that has lagged must take it
     /// that all of them did.
     pub(crate) fn changes(&self) -> broadcast::Receiver<ObjectKey> {
         self.0.changes.subscribe()
     }
 
-    /// The API of a watched kind, in the version that is served. None while its CRD is missing.
-    pub(crate) fn api(&self, key: &ObjectKey) -> Option<Api<DynamicObject>> {
-        let (client, state) = (self.0.client.clone(), self.state());
-        let served = state.served(key.group(), &key.kind())?;
-        Some(api(client, served, key.namespace()))
-    }
-
     /// Asks the API server for an object that the watch may not have brought yet.
     pub(crate) async fn fetch(&self, key: &ObjectKey) -> Result<Option<LiveObject>> {
-        let Some(api) = self.api(key) else { return Ok(None) };
-        let found = api.get_opt(key.name()).await.map_err(client::plainly);
-        let found = found.with_context(|| format!("cannot get {key}"))?;
-        found.as_ref().map_or(Ok(None), read)
+        Ok(self.fetch_with_version(key).await?.map(|(object, _)| object))
     }
-}
 
-fn read(object: &DynamicObject) -> Result<Option<LiveObject>> {
-    Ok(LiveObject::read(&serde_json::to_string(object)?)?)
+    async fn fetch_with_version(&self, key: &ObjectKey) -> Result<Option<(LiveObject, String)>> {
+        let Some(served) = self.state().served(key.group(), &key.kind()).cloned() else {
+            return Ok(None);
+        };
+        let api: Api<Stored> = api(self.0.client.clone(), &served, key.namespace());
+        let found = within(FETCH_TIME, api.get_opt(key.name())).await;
+        let found = found.map_err(|error| anyhow!("cannot get {key}: {}", cause(&error)))?;
+        let Some(object) = found else { return Ok(None) };
+        let version = object.metadata.resource_version.clone().unwrap_or_default();
+        Ok(LiveObject::read_as(key, &object.into_json(&served)?).map(|read| (read, version)))
+    }
 }

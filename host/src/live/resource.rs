@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use exportgate_core::kinds::{KindInfo, Need};
+use exportgate_core::kinds::{KindInfo, MANAGED_BY, Need};
 use kube::Client;
-use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, TypeMeta};
+use kube::api::{Api, ApiResource, GroupVersionKind, ListParams};
+
+use super::{Feed, Stored};
 
 /// A kind of the core's table, in one of its API groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,9 +32,25 @@ impl Resource {
         self.kind.name == kind
     }
 
-    /// The label selector that its lists and watches have, if any.
-    pub(super) fn labels(self) -> Option<String> {
-        self.is("MutatingWebhookConfiguration").then(|| "istio.io/tag=default".to_owned())
+    /// Its objects, or those of one namespace or of one name.
+    pub(crate) fn feed(
+        self,
+        client: &Client,
+        served: &ApiResource,
+        namespace: Option<&str>,
+        name: Option<&str>,
+    ) -> Feed {
+        let is_owned = self.kind.need == Need::Owned;
+        let label_selector = if is_owned {
+            Some(format!("{}={}", MANAGED_BY.0, MANAGED_BY.1))
+        } else {
+            self.is("MutatingWebhookConfiguration").then(|| "istio.io/tag=default".to_owned())
+        };
+        // A page is in memory whole, and tenants can make each of these a megabyte large.
+        let limit = Some(if is_owned || self.is("ServiceExportPolicy") { 25 } else { 200 });
+        let field_selector = name.map(|name| format!("metadata.name={name}"));
+        let params = ListParams { label_selector, field_selector, limit, ..ListParams::default() };
+        Feed { api: api(client.clone(), served, namespace), params }
     }
 
     /// What follows if it may not be listed. None for one that there is no doing without.
@@ -102,20 +120,9 @@ impl fmt::Display for Resource {
 }
 
 /// The API of `served` in one namespace, or else across the cluster.
-pub(crate) fn api(
-    client: Client,
-    served: &ApiResource,
-    namespace: Option<&str>,
-) -> Api<DynamicObject> {
+pub(crate) fn api(client: Client, served: &ApiResource, namespace: Option<&str>) -> Api<Stored> {
     match namespace {
         Some(namespace) => Api::namespaced_with(client, namespace, served),
         None => Api::all_with(client, served),
     }
-}
-
-/// Gives an item of a list the type that it does not say, and drops its largest bookkeeping.
-pub(super) fn complete_list_item(object: &mut DynamicObject, served: &ApiResource) {
-    let ApiResource { api_version, kind, .. } = served.clone();
-    object.types = Some(TypeMeta { api_version, kind });
-    object.metadata.managed_fields = None;
 }

@@ -8,13 +8,14 @@ use exportgate_core::Source;
 use exportgate_core::kinds::{LAST_APPLIED, Need, used_fields};
 use futures::future::join_all;
 use kube::Client;
-use kube::api::{ApiResource, DynamicObject, ListParams};
+use kube::api::ApiResource;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::client::plainly;
 use super::resource::Resource;
 use super::state::Place;
+use super::{Feed, Stored};
 
 const PAGE_SIZE: u32 = 500;
 /// How long the API server may take over one request.
@@ -126,12 +127,9 @@ impl Snapshot {
         else {
             return Ok(Listing::NotInstalled);
         };
-        let mut params = ListParams::default().limit(PAGE_SIZE);
-        params.label_selector = resource.labels();
-        let name = place.and_then(|(_, name)| name.as_ref());
-        params.field_selector = name.map(|name| format!("metadata.name={name}"));
-        let api =
-            super::api(self.client.clone(), &served, place.map(|(namespace, _)| &**namespace));
+        let (namespace, name) = (place.map(|it| &*it.0), place.and_then(|it| it.1.as_deref()));
+        let Feed { api, params } = resource.feed(&self.client, &served, namespace, name);
+        let mut params = params.limit(PAGE_SIZE);
         let (mut sources, mut restarts) = (Vec::new(), 0);
         loop {
             let page = match in_time(api.list(&params)).await? {
@@ -168,19 +166,23 @@ impl Snapshot {
         &self,
         resource: Resource,
         served: &ApiResource,
-        mut object: DynamicObject,
+        object: Stored,
     ) -> Result<Option<Source>> {
-        if resource.is("ConfigMap") && object.data.pointer("/data/mesh").is_none() {
-            return Ok(None);
-        }
-        super::resource::complete_list_item(&mut object, served);
-        drop_bookkeeping(&mut object);
-        if resource.kind.need == Need::Endpoints {
-            object.data = json!({});
-        }
         let path = object.metadata.namespace.iter().chain(&object.metadata.name);
         let name =
             path.fold(format!("{}:{resource}", self.cluster), |name, part| name + "/" + part);
+        let json = object.into_json(served)?;
+        // The core says what is wrong with an object that is nested too deeply, and where.
+        let Ok(mut object) = serde_json::from_str::<Value>(&json) else {
+            return Ok(Some(Source::new(&name, &json).live_in(&self.cluster)));
+        };
+        if resource.is("ConfigMap") && object.pointer("/data/mesh").is_none() {
+            return Ok(None);
+        }
+        drop_bookkeeping(&mut object);
+        if let (Need::Endpoints, Value::Object(fields)) = (resource.kind.need, &mut object) {
+            fields.retain(|field, _| ["apiVersion", "kind", "metadata"].contains(&field.as_str()));
+        }
         let mut text = serde_json::to_string_pretty(&object)?;
         // The other fields of a Pod are most of its bytes, and may hold secrets.
         if let Some(used) = (resource.kind.need == Need::Pods).then(|| used_fields(&text)).flatten()
@@ -192,13 +194,14 @@ impl Snapshot {
 }
 
 /// Drops what takes most of an object's bytes and says nothing of its own.
-fn drop_bookkeeping(object: &mut DynamicObject) {
-    if let Some(annotations) = &mut object.metadata.annotations {
-        annotations.remove(LAST_APPLIED);
+fn drop_bookkeeping(object: &mut Value) {
+    for (parent, field) in [("/metadata/annotations", LAST_APPLIED), ("/status", "images")] {
+        if let Some(Value::Object(fields)) = object.pointer_mut(parent) {
+            fields.shift_remove(field);
+        }
     }
-    object.metadata.annotations.take_if(|annotations| annotations.is_empty());
-    if let Some(Value::Object(status)) = object.data.get_mut("status") {
-        status.shift_remove("images");
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+        metadata.retain(|_, value| *value != json!({}));
     }
 }
 

@@ -1,27 +1,24 @@
 //! Lists and watches one resource for ever.
 
 use std::collections::HashSet;
-use std::pin::pin;
 use std::time::{Duration, Instant};
 
-use exportgate_core::ObjectKey;
-use exportgate_core::kinds::Need;
-use futures::StreamExt;
-use kube::api::{ApiResource, DynamicObject};
-use kube::runtime::watcher::{self, Event};
+use anyhow::anyhow;
+use exportgate_core::{LiveObject, ObjectKey};
+use kube::api::ApiResource;
+use tokio::time::sleep;
 use tracing::{debug, info, warn};
 
-use super::Live;
+use super::feed::{Event, SHORTEST_PAUSE, status_of, within};
 use super::resource::{OUR_GROUP, Resource};
 use super::state::{ObjectVersion, Place, State};
+use super::{Live, Stored, cause};
 
 /// How often a missing CRD is looked for, and the longest wait after a failure.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 /// After so long without a failure, the next is taken for a new one.
 const BACKOFF_RESET: Duration = Duration::from_secs(30);
-/// How long a watch is given to bring what it has missed.
-const CATCHING_UP: Duration = Duration::from_secs(2);
+const DISCOVERY_TIME: Duration = Duration::from_secs(20);
 
 /// The name of the MeshConfig's ConfigMap, unless Istio was installed with a revision.
 const USUAL_MESH_CONFIG: &str = "istio";
@@ -43,8 +40,25 @@ pub(super) async fn mesh_config(live: Live, resource: Resource) {
             () = Watch::new(live.clone(), resource, Some(watched.clone())).run() => {}
             () = live.until(|state| place(state) != watched) => {}
         }
-        let mut state = live.state_mut();
-        (state.mesh_config_place, state.is_mesh_config_denied) = (None, false);
+        live.update(|state| (state.mesh_config_place, state.is_mesh_config_denied) = (None, false));
+    }
+}
+
+/// The cache does not keep a policy that is over its namespace's budget, so when others have made
+/// room for it, it is fetched again. A copy that is not the one the watch last showed is dropped.
+pub(super) async fn policies_that_fit_again(live: Live) {
+    loop {
+        sleep(Duration::from_secs(1)).await;
+        let keys = live.state().cluster.fitting_again();
+        for key in keys {
+            let Ok(Some((object, fetched))) = live.fetch_with_version(&key).await else { continue };
+            let mut state = live.state_mut();
+            if state.version(&key).is_some_and(|known| known.resource_version == fetched)
+                && state.cluster.insert(object)
+            {
+                live.announce(key);
+            }
+        }
     }
 }
 
@@ -76,79 +90,81 @@ impl Watch {
 
     async fn run(mut self) {
         loop {
-            match self.resource.discover(&self.live.0.client).await {
-                Ok(Some(served)) => self.follow(&served).await,
+            match within(DISCOVERY_TIME, self.resource.discover(&self.live.0.client)).await {
+                Ok(Some(served)) => {
+                    let error = self.follow(&served).await;
+                    self.recover_from(&error).await;
+                }
                 Ok(None) => {
                     self.count_as_missing();
-                    tokio::time::sleep(LONGEST_PAUSE).await;
+                    sleep(LONGEST_PAUSE).await;
                 }
-                Err(error) => self.fail(&error.to_string()).await,
+                Err(error) => self.fail(&cause(&error)).await,
             }
         }
     }
 
-    /// Goes on through broken connections, and ends when the API server itself objects: then the
-    /// watch has expired, or the version is no longer served.
-    async fn follow(&mut self, served: &ApiResource) {
-        let client = self.live.0.client.clone();
-        let api =
-            super::api(client, served, self.place.as_ref().map(|(namespace, _)| &**namespace));
-        let field_selector = self.name.as_ref().map(|name| format!("metadata.name={name}"));
-        let label_selector = self.resource.labels();
-        let config =
-            watcher::Config { field_selector, label_selector, ..watcher::Config::default() };
-        let mut events = pin!(watcher::watcher(api, config));
-        while let Some(event) = events.next().await {
-            match event {
-                Ok(event) => self.handle(event, served),
-                Err(error) => match status_of(&error) {
-                    Some(code) => return self.on_refusal(code, &error).await,
-                    None => self.fail(&error.to_string()).await,
-                },
-            }
+    /// Ends when the watch fails, or is found to have missed a change.
+    async fn follow(&mut self, served: &ApiResource) -> anyhow::Error {
+        let (resource, namespace) = (self.resource, self.place.as_ref().map(|it| &*it.0));
+        let feed = resource.feed(&self.live.0.client, served, namespace, self.name.as_deref());
+        let mut silent = self.live.0.silent.subscribe();
+        let is_silent = async { while silent.recv().await.is_ok_and(|other| other != resource) {} };
+        tokio::select! {
+            Err(error) = feed.follow(|event| self.handle(event, served)) => error,
+            () = is_silent => anyhow!("the API server has a change that the watch does not bring"),
         }
     }
 
-    fn handle(&mut self, event: Event<DynamicObject>, served: &ApiResource) {
+    fn handle(&mut self, event: Event, served: &ApiResource) {
         match event {
-            Event::Init => self.begin_list(),
-            Event::InitDone => self.end_list(Some(served.clone())),
-            Event::InitApply(object) | Event::Apply(object) => self.apply(object, served),
-            Event::Delete(object) => self.key(&object).into_iter().for_each(|key| self.remove(key)),
+            Event::ListBegins => self.begin_list(),
+            Event::ListEnds => self.end_list(Some(served.clone())),
+            Event::Stored(object) => self.apply(object, served),
+            Event::Deleted(object) => {
+                self.key(&object).into_iter().for_each(|key| self.remove(key))
+            }
+            Event::Watching => self.set_watched(true),
         }
     }
 
-    fn key(&self, object: &DynamicObject) -> Option<ObjectKey> {
-        let (Resource { group, kind }, metadata) = (self.resource, &object.metadata);
+    fn key(&self, Stored { metadata, .. }: &Stored) -> Option<ObjectKey> {
+        let Resource { group, kind } = self.resource;
         ObjectKey::new(group, kind.name, metadata.namespace.as_deref(), metadata.name.as_deref()?)
     }
 
-    fn apply(&mut self, mut object: DynamicObject, served: &ApiResource) {
+    fn apply(&mut self, object: Stored, served: &ApiResource) {
         let Some(key) = self.key(&object) else { return };
         self.unseen.remove(&key);
-        super::resource::complete_list_item(&mut object, served);
-        match super::read(&object) {
-            Ok(Some(read)) => {
-                if self.live.state_mut().insert(read, ObjectVersion::of(&key, &object)) {
-                    self.announce(key);
-                }
-            }
-            Ok(None) => self.remove(key),
-            Err(error) => warn!(object = %key, %error, "cannot read an object"),
+        let version = ObjectVersion::of(self.resource, &object);
+        match LiveObject::read_as(&key, &object.into_json(served).unwrap_or_default()) {
+            Some(read) => self.change(key, |state, _| state.insert(read, version)),
+            None => self.remove(key),
         }
     }
 
     fn remove(&self, key: ObjectKey) {
-        if self.live.state_mut().remove(&key) {
-            self.announce(key);
+        self.change(key, State::remove);
+    }
+
+    fn change(&self, key: ObjectKey, change: impl FnOnce(&mut State, &ObjectKey) -> bool) {
+        // The ExportMesh may name another MeshConfig, which is then still to be listed.
+        let has_changed = if self.resource.is("ExportMesh") {
+            self.live.update(|state| change(state, &key))
+        } else {
+            change(&mut self.live.state_mut(), &key)
+        };
+        if has_changed {
+            self.live.announce(key);
         }
     }
 
-    fn announce(&self, key: ObjectKey) {
-        // It fails when nobody listens.
-        self.live.0.changes.send(key).unwrap_or_default();
-        if self.resource.is("ExportMesh") {
-            self.live.0.progress.send_replace(());
+    fn set_watched(&self, is_watched: bool) {
+        let resource = self.resource;
+        if self.live.state().unwatched.contains(&resource) == is_watched {
+            self.live.update(|State { unwatched, .. }| {
+                if is_watched { unwatched.remove(&resource) } else { unwatched.insert(resource) }
+            });
         }
     }
 
@@ -159,12 +175,14 @@ impl Watch {
             self.begin_list();
             self.end_list(None);
         }
+        self.set_watched(true);
         is_new
     }
 
     /// What is known stays in force until the list is complete.
     fn begin_list(&mut self) {
-        self.unseen = self.live.state().keys_of(self.resource).cloned().collect();
+        let state = self.live.state();
+        self.unseen = state.objects(self.resource, None, None).map(|it| it.0.clone()).collect();
     }
 
     fn end_list(&mut self, served: Option<ApiResource>) {
@@ -177,26 +195,26 @@ impl Watch {
         } else {
             debug!(%resource, "not installed");
         }
-        let mut state = self.live.state_mut();
-        state.listed.insert(resource, served);
-        if self.place.is_some() {
-            state.mesh_config_place.clone_from(&self.place);
-        }
-        drop(state);
-        self.live.0.progress.send_replace(());
+        self.live.update(|state| {
+            state.listed.insert(resource, served);
+            if self.place.is_some() {
+                state.mesh_config_place.clone_from(&self.place);
+            }
+        });
     }
 
-    async fn on_refusal(&mut self, code: u16, error: &watcher::Error) {
-        match (code, &self.place) {
+    async fn recover_from(&mut self, error: &anyhow::Error) {
+        match (status_of(error).unwrap_or_default(), &self.place) {
             (410, _) => {
                 debug!(resource = %self.resource, "the watch has expired");
-                tokio::time::sleep(SHORTEST_PAUSE).await;
+                self.set_watched(false);
+                sleep(SHORTEST_PAUSE).await;
             }
             (403, _) if let Some(consequence) = self.resource.without_it() => {
                 if self.count_as_missing() {
                     warn!(resource = %self.resource, "may not be watched, so {consequence}");
                 }
-                tokio::time::sleep(LONGEST_PAUSE).await;
+                sleep(LONGEST_PAUSE).await;
             }
             (403, Some((namespace, _))) if self.name.is_none() => {
                 warn!(
@@ -207,43 +225,24 @@ impl Watch {
                 self.name = Some(USUAL_MESH_CONFIG.to_owned());
             }
             (403, Some(_)) => {
-                self.live.state_mut().is_mesh_config_denied = true;
-                self.live.0.progress.send_replace(());
-                self.fail(&error.to_string()).await;
+                self.live.update(|state| state.is_mesh_config_denied = true);
+                self.fail(&cause(error)).await;
             }
             (404, _) if self.resource.group == OUR_GROUP => {
                 self.fail("its CRD is missing; run `exportgate crds | kubectl apply -f -`").await;
             }
-            _ => self.fail(&error.to_string()).await,
+            _ => self.fail(&cause(error)).await,
         }
     }
 
     async fn fail(&mut self, error: &str) {
         warn!(resource = %self.resource, error, "cannot watch");
-        // A list that succeeds proves nothing, since the watch after it may fail every time.
         if self.failed_at.replace(Instant::now()).is_some_and(|at| at.elapsed() > BACKOFF_RESET) {
             self.pause = SHORTEST_PAUSE;
         }
         *self.live.state_mut().failures.entry(self.resource).or_default() += 1;
-        if self.resource.kind.need != Need::ByRules {
-            // A watch that resumes does not say so, but one that does not fails again by then.
-            let retried = Some(Instant::now() + self.pause + CATCHING_UP);
-            let mut state = self.live.state_mut();
-            state.behind_until = state.behind_until.max(retried);
-        }
-        tokio::time::sleep(self.pause).await;
+        self.set_watched(false);
+        sleep(self.pause).await;
         self.pause = LONGEST_PAUSE.min(self.pause * 2);
-    }
-}
-
-/// The HTTP status, if the API server answered at all.
-fn status_of(error: &watcher::Error) -> Option<u16> {
-    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-    match error {
-        InitialListFailed(kube::Error::Api(status))
-        | WatchStartFailed(kube::Error::Api(status))
-        | WatchFailed(kube::Error::Api(status))
-        | WatchError(status) => Some(status.code),
-        _ => None,
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
-use exportgate_core::{Finding, Place};
+use exportgate_core::{Finding, Place, printable};
 use serde_json::{Value, json};
 
 use super::Diagnostics;
@@ -18,14 +18,20 @@ fn full_text(finding: &Finding, clusters: &[&str]) -> String {
         clusters.map(|clusters| format!("cluster: {clusters}")),
         finding.help.as_ref().map(|help| format!("help: {help}")),
     ];
-    lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    lines.iter().flatten().map(|line| printable(line)).collect::<Vec<_>>().join("\n")
+}
+
+/// In a SARIF message, square brackets make a link and braces a placeholder.
+fn message(text: &str) -> Value {
+    let text = text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]");
+    json!({"text": text.replace('{', "{{").replace('}', "}}")})
 }
 
 pub(crate) fn write_github(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
     let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     for (finding, clusters) in Diagnostics::grouped(findings) {
         let Finding { severity, code, place: Place { file, line, column, .. }, .. } = finding;
-        let file = data(file).replace(':', "%3A").replace(',', "%2C");
+        let file = data(&printable(file)).replace(':', "%3A").replace(',', "%2C");
         let text = data(&full_text(finding, &clusters));
         writeln!(out, "::{severity} file={file},line={line},col={column},title={code}::{text}")?;
     }
@@ -39,12 +45,12 @@ pub(crate) fn sarif(findings: &[Finding]) -> Value {
         codes.iter().map(|code| json!({"id": code, "shortDescription": {"text": code.summary()}}));
     let results = Diagnostics::grouped(findings).map(|(finding, clusters)| {
         let related = finding.related.iter().zip(0..).map(|(it, id)| {
-            json!({"id": id, "physicalLocation": location(&it.place), "message": {"text": it.message}})
+            json!({"id": id, "physicalLocation": location(&it.place), "message": message(&printable(&it.message))})
         });
         json!({
             "ruleId": finding.code,
             "level": finding.severity,
-            "message": {"text": full_text(finding, &clusters)},
+            "message": message(&full_text(finding, &clusters)),
             "locations": [{"physicalLocation": location(&finding.place)}],
             "relatedLocations": related.collect::<Value>(),
         })

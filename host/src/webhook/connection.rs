@@ -12,17 +12,15 @@ use hyper_util::rt::TokioIo;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tracing::{debug, warn};
 
+use super::crowd::{Activity, Crowd, Seat};
 use super::reviewer::Reviewer;
 use super::routes::Routes;
 use super::timeout_stream::{REQUEST_TIMEOUT, TimeoutStream};
 
-/// More wait in the kernel's queue. It is below the usual limit of 1,024 open files.
-const MAX_CONNECTIONS: usize = 900;
 const MAX_HEADER_BYTES: usize = 64 << 10;
 
 pub(super) async fn accept_until(
@@ -31,22 +29,25 @@ pub(super) async fn accept_until(
     tls: Option<TlsAcceptor>,
     reviewer: Arc<Reviewer>,
 ) -> Result<()> {
-    let (open, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let (open, crowd) = (GracefulShutdown::new(), Crowd::new());
     let routes = Arc::new(Routes::new(reviewer));
     let mut end = pin!(end);
     let outcome = loop {
-        let next = async { (room.clone().acquire_owned().await, listener.accept().await) };
-        match tokio::select! { outcome = &mut end => break outcome, next = next => next } {
-            (place, Ok((stream, peer))) => {
-                let served = connect(stream, tls.clone(), routes.clone(), open.watcher());
+        match tokio::select! { outcome = &mut end => break outcome, next = listener.accept() => next }
+        {
+            Ok((stream, peer)) => {
+                let seat = crowd.seat(peer.ip()).await;
+                let (tls, routes, watcher) = (tls.clone(), routes.clone(), open.watcher());
                 tokio::spawn(async move {
-                    if let Err(error) = served.await {
-                        debug!(%peer, error = format!("{error:#}"), "a connection broke off");
+                    tokio::select! {
+                        served = connect(stream, tls, &routes, &seat, watcher) => if let Err(error) = served {
+                            debug!(%peer, error = format!("{error:#}"), "a connection broke off");
+                        },
+                        () = seat.lost() => routes.count_closed(peer),
                     }
-                    drop(place);
                 });
             }
-            (_, Err(error)) => {
+            Err(error) => {
                 warn!(%error, "cannot accept a connection");
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
@@ -62,24 +63,32 @@ pub(super) async fn accept_until(
 async fn connect(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
-    routes: Arc<Routes>,
+    routes: &Routes,
+    seat: &Seat,
     watcher: Watcher,
 ) -> Result<()> {
     stream.set_nodelay(true)?;
     match tls {
         Some(tls) => {
-            serve_http(timeout(REQUEST_TIMEOUT, tls.accept(stream)).await??, &routes, watcher).await
+            serve_http(timeout(REQUEST_TIMEOUT, tls.accept(stream)).await??, routes, seat, watcher)
+                .await
         }
-        None => serve_http(stream, &routes, watcher).await,
+        None => serve_http(stream, routes, seat, watcher).await,
     }
 }
 
 async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
     routes: &Routes,
+    seat: &Seat,
     watcher: Watcher,
 ) -> Result<()> {
-    let service = service_fn(|request| async { Ok::<_, Infallible>(routes.answer(request).await) });
+    let service = service_fn(|request| async {
+        seat.set(Activity::Sending);
+        let reply = routes.answer(request, seat).await;
+        seat.set(Activity::Idle);
+        Ok::<_, Infallible>(reply)
+    });
     let connection = http1::Builder::new()
         .max_header_size(MAX_HEADER_BYTES)
         .header_read_timeout(None)

@@ -27,7 +27,9 @@ pub(super) struct Metrics {
     lookups: Counters<&'static str>,
     bad_requests: Counters<u16>,
     reloads: Counters<&'static str>,
+    closed: Counter,
     ready: Gauge,
+    confirmations: Counters<&'static str>,
 }
 
 impl Metrics {
@@ -59,6 +61,12 @@ impl Metrics {
             lookups: metric!("lookups", "Cache misses for which the API server was asked"),
             bad_requests: metric!("bad_requests", "Requests that were no review"),
             reloads: metric!("certificate_reloads", "Changes to the certificate's files"),
+            closed: metric!(
+                "closed_connections",
+                "Connections that were closed to make room",
+                Counter::default()
+            ),
+            confirmations: metric!("confirmations", "Lists that checked the cached guardrails"),
             ready: metric!("ready", "Whether `/readyz` succeeds", Gauge::default()),
             exposition: Exposition::new(registry),
         }
@@ -98,6 +106,14 @@ impl Metrics {
 
     pub(super) fn count_lookup(&self, has_found: bool) {
         self.lookups.get_or_create(&[("result", if has_found { "found" } else { "absent" })]).inc();
+    }
+
+    pub(super) fn count_closed(&self) {
+        self.closed.inc();
+    }
+
+    pub(super) fn count_confirmation(&self, result: &'static str) {
+        self.confirmations.get_or_create(&[("result", result)]).inc();
     }
 
     pub(super) fn count_bad_request(&self, status: StatusCode) {

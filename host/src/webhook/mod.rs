@@ -12,13 +12,15 @@
 
 mod certificate;
 mod connection;
+mod crowd;
+mod freshness;
 mod metrics;
 mod pool;
 mod reviewer;
 mod routes;
 mod timeout_stream;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -57,4 +59,8 @@ pub(crate) async fn serve(
         Ok(())
     };
     connection::accept_until(life, listener, tls, reviewer.clone()).await
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,6 +1,10 @@
-//! A few engine instances that have the rules loaded, and the queue for them.
+//! A few engine instances that have the rules loaded, and the queues for them.
+//!
+//! Slow reviews may have only half of the instances, and each namespace only one of those. So a
+//! tenant whose writes take long keeps none but itself waiting.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -8,7 +12,9 @@ use exportgate_core::api::Request;
 use exportgate_core::{Admit, ReviewResponse};
 use serde::Serialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout_at};
 
+use super::lock;
 use crate::engine::{DeadlineExceeded, Engine, Instance, Limits};
 
 /// A review takes less time than it takes to hand it to another thread. So a small one is first
@@ -38,6 +44,9 @@ pub(crate) struct Pool {
     limits: Limits,
     idle: Mutex<Vec<Loaded>>,
     turns: Arc<Semaphore>,
+    slow_turns: Arc<Semaphore>,
+    /// The namespaces that have slow reviews, each with its one turn.
+    slow_namespaces: Mutex<HashMap<String, Weak<Semaphore>>>,
 }
 
 struct Loaded {
@@ -50,8 +59,10 @@ struct Loaded {
 impl Pool {
     pub(crate) fn new(engine: Engine, limits: Limits, concurrency: u16) -> Result<Arc<Self>> {
         engine.instantiate()?;
-        let turns = Arc::new(Semaphore::new(concurrency.into()));
-        Ok(Arc::new(Self { engine, limits, idle: Mutex::default(), turns }))
+        let [turns, slow_turns] =
+            [concurrency, concurrency.div_ceil(2)].map(|it| Arc::new(Semaphore::new(it.into())));
+        let (idle, slow_namespaces) = Default::default();
+        Ok(Arc::new(Self { engine, limits, idle, turns, slow_turns, slow_namespaces }))
     }
 
     /// Loads one instance ahead of the first review, which shows that the module takes the rules.
@@ -67,32 +78,50 @@ impl Pool {
         rules: &Arc<Rules>,
         admit: &Admit,
     ) -> Result<ReviewResponse> {
-        let question = Question::new(admit)?;
-        let turn = self.turn().await?;
-        let mut idle = self.idle().pop();
-        if let Some(loaded) =
-            idle.take_if(|l| l.version >= rules.version && question.request.len() <= SMALL_BYTES)
-        {
+        let (question, namespace) = (Question::new(admit)?, admit.review.namespace());
+        let deadline = Instant::now() + self.limits.deadline;
+        if question.request.len() <= SMALL_BYTES && !self.has_slow_reviews(namespace) {
+            let turn = take(&self.turns, deadline).await?;
+            let idle = self.idle().pop();
+            let (loaded, _turn) = match idle {
+                Some(loaded) if loaded.version >= rules.version => (loaded, turn),
+                outdated => {
+                    let (pool, rules) = (self.clone(), rules.clone());
+                    let loading = move || pool.load(outdated, &rules).map(|loaded| (loaded, turn));
+                    tokio::task::spawn_blocking(loading).await??
+                }
+            };
             match self.run(loaded, &question, INLINE_DEADLINE) {
                 Err(error) if error.is::<DeadlineExceeded>() => {}
                 outcome => return outcome,
             }
         }
+        let own = self.turn_of(namespace);
+        let turns = [
+            take(&own, deadline).await?,
+            take(&self.slow_turns, deadline).await?,
+            take(&self.turns, deadline).await?,
+        ];
         let (pool, rules) = (self.clone(), rules.clone());
-        // The turn goes along, since the thread runs on even if the client hangs up.
+        // The turns go along, since the thread runs on even if the client hangs up.
         let outcome = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+            let (_turns, idle) = (turns, pool.idle().pop());
             pool.run(pool.load(idle, &rules)?, &question, pool.limits.deadline)
         });
         outcome.await?
     }
 
-    async fn turn(&self) -> Result<OwnedSemaphorePermit> {
-        if let Ok(turn) = self.turns.clone().try_acquire_owned() {
-            return Ok(turn);
-        }
-        let queued = tokio::time::timeout(self.limits.deadline, self.turns.clone().acquire_owned());
-        Ok(queued.await.map_err(|_| Busy)??)
+    fn has_slow_reviews(&self, namespace: &str) -> bool {
+        lock(&self.slow_namespaces).get(namespace).is_some_and(|turn| turn.strong_count() > 0)
+    }
+
+    fn turn_of(&self, namespace: &str) -> Arc<Semaphore> {
+        let mut namespaces = lock(&self.slow_namespaces);
+        namespaces.retain(|_, turn| turn.strong_count() > 0);
+        let turn = namespaces.get(namespace).and_then(Weak::upgrade);
+        let turn = turn.unwrap_or_else(|| Arc::new(Semaphore::new(1)));
+        namespaces.insert(namespace.to_owned(), Arc::downgrade(&turn));
+        turn
     }
 
     fn load(&self, idle: Option<Loaded>, rules: &Rules) -> Result<Loaded> {
@@ -121,8 +150,15 @@ impl Pool {
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Loaded>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.idle)
     }
+}
+
+async fn take(turns: &Arc<Semaphore>, deadline: Instant) -> Result<OwnedSemaphorePermit> {
+    if let Ok(turn) = turns.clone().try_acquire_owned() {
+        return Ok(turn);
+    }
+    Ok(timeout_at(deadline, turns.clone().acquire_owned()).await.map_err(|_| Busy)??)
 }
 
 /// A review as an engine takes it, and what it takes to check the answer.

@@ -1,23 +1,23 @@
 //! Takes one review to its response: gathers what it needs, asks an engine, and tells of the outcome.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use exportgate_core::api::Request;
 use exportgate_core::{Admit, LiveCluster, ObjectKey, Review, ReviewResponse};
 use futures::future::try_join_all;
 use tokio::time::timeout;
 use tracing::{debug, error, info};
 
+use super::freshness::Freshness;
+use super::lock;
 use super::metrics::Metrics;
 use super::pool::{Busy, Pool, Rules};
 use crate::engine::DeadlineExceeded;
 use crate::live::Live;
 
-/// For the API server to answer about objects that the cache lacks.
-const LOOKUP_TIME: Duration = Duration::from_secs(5);
 /// For the MeshConfig to arrive from a place that the ExportMesh has just named.
 const SYNC_TIME: Duration = Duration::from_secs(1);
 
@@ -34,6 +34,7 @@ pub(crate) struct Reviewer {
     pool: Arc<Pool>,
     /// None until the state is complete.
     rules: Mutex<Option<Arc<Rules>>>,
+    freshness: Freshness,
     is_retired: AtomicBool,
     pub(super) audit: bool,
     pub(super) metrics: Arc<Metrics>,
@@ -54,8 +55,8 @@ impl From<anyhow::Error> for Failure {
 
 impl Reviewer {
     pub(crate) fn new(subject: Subject, pool: Arc<Pool>, audit: bool) -> Self {
-        let (rules, is_retired) = Default::default();
-        Self { subject, pool, rules, is_retired, audit, metrics: Metrics::new().into() }
+        let (rules, freshness, is_retired) = Default::default();
+        Self { subject, pool, rules, freshness, is_retired, audit, metrics: Metrics::new().into() }
     }
 
     /// Ends when reviews can be judged.
@@ -71,7 +72,7 @@ impl Reviewer {
             }
         };
         self.pool.warm_up(rules.clone()).await?;
-        *self.rules.lock().unwrap_or_else(PoisonError::into_inner) = Some(rules);
+        *lock(&self.rules) = Some(rules);
         Ok(())
     }
 
@@ -123,14 +124,35 @@ impl Reviewer {
             }
         };
         timeout(SYNC_TIME, live.settled()).await.unwrap_or_default();
-        let (is_synced, missing, rules) = {
+        let prepare = |admit: &mut Admit| {
             let state = live.state();
-            (state.is_synced(), admit.prepare(&state.cluster), self.refresh(rules, &state.cluster)?)
+            let rules = self.refresh(&state.cluster)?;
+            anyhow::Ok((state.is_synced(), admit.prepare(&state.cluster), rules))
         };
+        let (mut is_synced, mut missing, mut rules) = prepare(admit)?;
+        if admit.widens() && !self.freshness.is_confirmed(live, &self.metrics) {
+            let confirmed = self.freshness.confirm(live, &self.metrics).await;
+            (is_synced, missing, rules) = prepare(admit)?;
+            if let Err(cause) = confirmed {
+                admit.doubt(&format!(
+                    "the webhook cannot confirm that it has the current guardrails: {cause}"
+                ));
+            }
+        }
         if !is_synced {
             admit.doubt("the webhook cannot read the MeshConfig where the ExportMesh says it is");
         }
         self.look_up(live, &missing, admit).await?;
+        if admit.widens()
+            && admit.review.kind() != "Namespace"
+            && let Some(home) = ObjectKey::new("", "Namespace", None, admit.review.namespace())
+            && !home.name().is_empty()
+            && !missing.contains(&home)
+            && self.freshness.should_fetch_namespace(live)
+        {
+            let found = live.fetch(&home).await.map_err(|cause| Failure("lookup", cause))?;
+            found.into_iter().for_each(|namespace| admit.bring(namespace));
+        }
         let answer = self.pool.judge(&rules, admit).await?;
         if answer.provisional && self.look_up(live, &admit.possible_exports(), admit).await? {
             return Ok(self.pool.judge(&rules, admit).await?);
@@ -139,7 +161,7 @@ impl Reviewer {
     }
 
     fn loaded_rules(&self) -> Result<Arc<Rules>, Failure> {
-        let rules = self.rules.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let rules = lock(&self.rules).clone();
         rules.ok_or_else(|| {
             let awaited = match &self.subject {
                 Subject::Live(live) => live.state().awaited().join(", "),
@@ -150,13 +172,12 @@ impl Reviewer {
         })
     }
 
-    fn refresh(&self, rules: Arc<Rules>, cluster: &LiveCluster) -> Result<Arc<Rules>> {
-        if rules.version == cluster.rules_version() {
-            return Ok(rules);
+    fn refresh(&self, cluster: &LiveCluster) -> Result<Arc<Rules>> {
+        let mut rules = lock(&self.rules);
+        match &*rules {
+            Some(known) if known.version == cluster.rules_version() => Ok(known.clone()),
+            _ => Ok(rules.insert(Rules::new(cluster.rules_version(), &cluster.rules())?).clone()),
         }
-        let rules = Rules::new(cluster.rules_version(), &cluster.rules())?;
-        *self.rules.lock().unwrap_or_else(PoisonError::into_inner) = Some(rules.clone());
-        Ok(rules)
     }
 
     /// Returns whether the API server had any of them. The cache is left to the watches.
@@ -169,8 +190,7 @@ impl Reviewer {
         if keys.is_empty() {
             return Ok(false);
         }
-        let all = timeout(LOOKUP_TIME, try_join_all(keys.iter().map(|key| live.fetch(key)))).await;
-        let all = all.context("the API server does not answer").flatten();
+        let all = try_join_all(keys.iter().map(|key| live.fetch(key))).await;
         let found: Vec<_> =
             all.map_err(|cause| Failure("lookup", cause))?.into_iter().flatten().collect();
         let has_any = !found.is_empty();

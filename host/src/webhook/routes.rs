@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -10,14 +11,14 @@ use http::header::{ALLOW, CONTENT_TYPE, EXPECT};
 use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
-use tokio::sync::{Semaphore, SemaphorePermit};
-use tracing::warn;
+use tokio::sync::OwnedSemaphorePermit;
+use tracing::{debug, warn};
 
+use super::crowd::{Activity, Seat};
 use super::reviewer::Reviewer;
 
-/// Nearly every review is smaller. Only a few larger ones are in memory at once.
+/// Nearly every review is smaller. Larger ones share a limited amount of memory.
 const LARGE_BYTES: usize = 128 << 10;
-const MAX_LARGE_REVIEWS: usize = 8;
 /// A body that is too large is still read this far, since most clients listen only once they have
 /// sent it all.
 const MAX_DISCARDED_BYTES: usize = 4 * Review::MAX_BYTES;
@@ -28,18 +29,22 @@ type Reply = Response<Full<Bytes>>;
 
 pub(super) struct Routes {
     reviewer: Arc<Reviewer>,
-    large: Semaphore,
 }
 
 impl Routes {
     pub(super) fn new(reviewer: Arc<Reviewer>) -> Self {
-        Self { reviewer, large: Semaphore::new(MAX_LARGE_REVIEWS) }
+        Self { reviewer }
     }
 
-    pub(super) async fn answer(&self, request: Request<Incoming>) -> Reply {
+    pub(super) fn count_closed(&self, peer: SocketAddr) {
+        debug!(%peer, "closed a connection to make room");
+        self.reviewer.metrics.count_closed();
+    }
+
+    pub(super) async fn answer(&self, request: Request<Incoming>, seat: &Seat) -> Reply {
         match (request.uri().path(), request.method()) {
             ("/validate", &Method::POST) => {
-                self.validate(request).await.unwrap_or_else(|(status, cause)| {
+                self.validate(request, seat).await.unwrap_or_else(|(status, cause)| {
                     self.reviewer.metrics.count_bad_request(status);
                     warn!(status = status.as_u16(), cause, "a bad request");
                     text(status, &cause)
@@ -61,8 +66,15 @@ impl Routes {
         }
     }
 
-    async fn validate(&self, request: Request<Incoming>) -> Result<Reply, (StatusCode, String)> {
-        let (body, _room) = self.receive(request).await?;
+    async fn validate(
+        &self,
+        request: Request<Incoming>,
+        seat: &Seat,
+    ) -> Result<Reply, (StatusCode, String)> {
+        let (body, room) = Self::receive(request, seat).await?;
+        if room.is_empty() {
+            seat.set(Activity::AwaitingVerdict);
+        }
         let review =
             Review::read(&body).map_err(|error| (StatusCode::BAD_REQUEST, error.message))?;
         drop(body);
@@ -72,9 +84,9 @@ impl Routes {
     }
 
     async fn receive(
-        &self,
         request: Request<Incoming>,
-    ) -> Result<(Vec<u8>, Option<SemaphorePermit<'_>>), (StatusCode, String)> {
+        seat: &Seat,
+    ) -> Result<(Vec<u8>, Vec<OwnedSemaphorePermit>), (StatusCode, String)> {
         let too_large =
             || (StatusCode::PAYLOAD_TOO_LARGE, "the review is larger than 8 MiB".into());
         let announced = usize::try_from(request.body().size_hint().lower()).unwrap_or(usize::MAX);
@@ -82,7 +94,7 @@ impl Routes {
         if announced > if waits { Review::MAX_BYTES } else { MAX_DISCARDED_BYTES } {
             return Err(too_large());
         }
-        let (mut body, mut room) = (request.into_body(), None);
+        let (mut body, mut room) = (request.into_body(), Vec::new());
         let (mut kept, mut length) = (Vec::with_capacity(announced.min(LARGE_BYTES)), 0);
         while length <= MAX_DISCARDED_BYTES
             && let Some(frame) = body.frame().await
@@ -90,11 +102,14 @@ impl Routes {
             let data = frame.map_err(|error| broken(&error))?.into_data().unwrap_or_default();
             length += data.len();
             if length.max(announced) > Review::MAX_BYTES {
-                (kept, room) = (Vec::new(), None);
+                (kept, room) = (Vec::new(), Vec::new());
                 continue;
             }
-            if length > LARGE_BYTES && room.is_none() {
-                room = self.large.acquire().await.ok();
+            while length > LARGE_BYTES * (room.len() + 1) {
+                if room.is_empty() {
+                    seat.set(Activity::Uploading);
+                }
+                room.push(seat.reserve(LARGE_BYTES).await.ok_or_else(too_large)?);
             }
             kept.extend_from_slice(&data);
         }

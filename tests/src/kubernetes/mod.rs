@@ -6,6 +6,7 @@
 mod authority;
 mod client;
 mod objects;
+mod proxy;
 
 use std::fs;
 use std::os::unix::process::CommandExt;
@@ -22,6 +23,7 @@ use tempfile::TempDir;
 
 pub use authority::{Authority, Certificate};
 pub use client::{Client, Outcome};
+pub use proxy::{Fault, FaultProxy, Traffic};
 
 use crate::daemon::{Daemon, Port};
 use crate::webhook::Connection;

@@ -41,21 +41,7 @@ impl Connection {
         tcp.set_read_timeout(Some(Duration::from_mins(1)))?;
         let stream: Box<dyn Stream> = match authority {
             None => Box::new(tcp),
-            Some(pem) => {
-                let mut roots = RootCertStore::empty();
-                roots.add(CertificateDer::from_pem_slice(pem.as_bytes())?)?;
-                #[expect(deprecated, reason = "it is the one provider in this build")]
-                let provider = rustls::crypto::ring::default_provider();
-                let config = ClientConfig::builder_with_provider(provider.into())
-                    .with_safe_default_protocol_versions()?
-                    .with_root_certificates(roots)
-                    .with_no_client_auth();
-                let tls = ClientConnection::new(
-                    Arc::new(config),
-                    IpAddr::from(Ipv4Addr::LOCALHOST).into(),
-                )?;
-                Box::new(StreamOwned::new(tls, tcp))
-            }
+            Some(pem) => Box::new(with_tls(tcp, pem)?),
         };
         Ok(Self { stream: BufReader::new(stream), headers: format!("Host: {port}\r\n") })
     }
@@ -132,6 +118,23 @@ impl Connection {
             .cloned()
             .context("there is no response")
     }
+}
+
+/// TLS to a server on loopback whose certificate is from `authority`.
+pub(crate) fn with_tls(
+    tcp: TcpStream,
+    authority: &str,
+) -> Result<impl Read + Write + Send + use<>> {
+    let mut roots = RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_slice(authority.as_bytes())?)?;
+    #[expect(deprecated, reason = "it is the one provider in this build")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    let tls = ClientConnection::new(Arc::new(config), IpAddr::from(Ipv4Addr::LOCALHOST).into())?;
+    Ok(StreamOwned::new(tls, tcp))
 }
 
 impl fmt::Debug for Connection {

@@ -9,10 +9,11 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub(crate) use connection::with_tls;
 pub use connection::{Connection, Reply};
 
 use crate::daemon::{Daemon, Port};
-use crate::kubernetes::ApiServer;
+use crate::kubernetes::{ApiServer, FaultProxy};
 
 /// The namespace of the release, which is called the same.
 pub const RELEASE: &str = "exportgate";
@@ -28,6 +29,7 @@ pub struct Webhook {
     pub authority: Option<String>,
     /// Has its `tls.crt` and `tls.key`, if any.
     pub folder: TempDir,
+    arguments: Vec<String>,
 }
 
 impl Webhook {
@@ -42,6 +44,15 @@ impl Webhook {
     ///
     /// There is no node, so the API server is pointed at a process on loopback.
     pub fn install(cluster: &ApiServer, values: &[&str]) -> Result<Self> {
+        Self::install_behind(None, cluster, values)
+    }
+
+    /// The same, and it reaches the API server through `proxy`, if there is one.
+    pub fn install_behind(
+        proxy: Option<&FaultProxy>,
+        cluster: &ApiServer,
+        values: &[&str],
+    ) -> Result<Self> {
         let (admin, port, folder) = (cluster.admin(), Port::reserve()?, tempfile::tempdir()?);
         let mut release = vec![RELEASE, "host/chart", "--namespace", RELEASE];
         release.extend(values.iter().flat_map(|value| ["--set", value]));
@@ -72,6 +83,7 @@ impl Webhook {
             *argument = argument.replace("/etc/exportgate/tls", &folder.path().to_string_lossy());
         }
         let account = cluster.service_account(RELEASE, &name)?;
+        let account = proxy.map_or(Ok(account.clone()), |proxy| proxy.carrying(&account))?;
         arguments.push(format!("--kubeconfig={}", account.kubeconfig.display()));
         Self::start(arguments, port, Some(fs::read_to_string(file("ca.crt"))?), folder)
     }
@@ -84,18 +96,30 @@ impl Webhook {
     ) -> Result<Self> {
         arguments.push(format!("--listen={port}"));
         let process =
-            Daemon::start(crate::exportgate().args(arguments), &folder.path().join("log"))?;
-        Ok(Self { process, port, authority, folder })
+            Daemon::start(crate::exportgate().args(&arguments), &folder.path().join("log"))?;
+        Ok(Self { process, port, authority, folder, arguments })
+    }
+
+    /// Kills it, and starts it again as it was. It may not be ready yet.
+    pub fn restart(&mut self) -> Result<()> {
+        self.process.signal("KILL")?;
+        self.process.wait()?;
+        self.process = Daemon::start(crate::exportgate().args(&self.arguments), &self.file("log"))?;
+        Ok(())
     }
 
     /// Waits until `/readyz` succeeds.
     pub fn ready(mut self) -> Result<Self> {
+        self.await_ready().map(|()| self)
+    }
+
+    /// The same, for one that was restarted.
+    pub fn await_ready(&mut self) -> Result<()> {
         self.process.wait_until("the webhook is ready", || {
             let reply = Connection::open(&self.port, self.authority.as_deref())?.get("/readyz")?;
             ensure!(reply.status == 200, "{}", reply.body);
             Ok(())
-        })?;
-        Ok(self)
+        })
     }
 
     /// A new connection to it.

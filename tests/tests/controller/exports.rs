@@ -66,7 +66,7 @@ fn exports_come_and_go_with_policies_guardrails_and_namespaces() -> Result<()> {
     rig.until(&json!([violation]), |rig| Ok(rig.status("pci")?["violations"].take()))?;
     let table = rig.kubectl("get egr pci")?;
     let words: Vec<_> = table.split_whitespace().collect();
-    assert!(words.windows(3).any(|it| it == ["True", "2", "1"]), "{table}");
+    assert!(words.windows(5).any(|it| it == ["True", "True", "Followed", "2", "1"]), "{table}");
     assert_eq!(rig.status("shop/default")?["services"], 2);
 
     // The webhook has refused none of its writes.

@@ -5,7 +5,8 @@ use exportgate_tests::daemon::eventually;
 use serde_json::{Value, json};
 
 use crate::rig::{
-    EXPORT_TO, Rig, export, guardrail, name_of, namespace, object, policy, service, text, with,
+    EXPORT_TO, INVALID, Rig, export, guardrail, invalid_guardrail, invalid_policy, name_of,
+    namespace, object, policy, service, text, with,
 };
 
 const SERVICES: usize = 60;
@@ -92,10 +93,10 @@ fn an_invalid_rule_holds_its_scope_and_a_refused_write_is_retried() -> Result<()
     let controller = rig.controller(&[])?;
     rig.until(&json!(["shop/cart", "web/front"]), Rig::exports)?;
 
-    rig.force(&shop("Never", "*"))?;
+    rig.force(&invalid_policy("shop/default"))?;
     rig.until(&json!("False"), condition("shop/default", 0, "status"))?;
     let why = condition("shop/default", 0, "message")(&rig)?;
-    assert!(text(&why).contains("`*` must stand alone"), "{why}");
+    assert!(text(&why).contains(INVALID), "{why}");
     let in_shop =
         |it: &Value| it["metadata"]["namespace"] == "shop" && it["kind"] != "ServiceExportPolicy";
     rig.apply(&[service("shop/later")])?;
@@ -107,10 +108,11 @@ fn an_invalid_rule_holds_its_scope_and_a_refused_write_is_retried() -> Result<()
     assert_eq!(rig.versions(in_shop)?, held);
 
     // A guardrail holds the whole cluster.
-    rig.force(&guardrail("broken", &json!({"limits": {"exportTo": ["~", "web"]}})))?;
+    rig.force(&invalid_guardrail("broken"))?;
     rig.until(&json!("Held"), condition("istio-system/default", 1, "reason"))?;
     controller
-        .await_log("changing nothing in the cluster, since ExportGuardrail `broken` is invalid")?;
+        .await_log("widening nothing in the cluster, since ExportGuardrail `broken` is invalid")?;
+    rig.kubectl("delete sep default -n shop")?;
     rig.apply(&[shop("Never", "web"), service("web/last")])?;
     rig.until(&json!("True"), condition("shop/default", 0, "status"))?;
     controller.await_metric("services", &[], 6)?;
@@ -129,8 +131,14 @@ fn an_invalid_rule_holds_its_scope_and_a_refused_write_is_retried() -> Result<()
         matches!(events.as_array().map(Vec::as_slice), Some([only]) if text(only).starts_with("WriteFailed: ")),
         "{events}"
     );
+    let why = rig.until_effect("istio-system/default", "WriteFailed")?;
+    assert!(why.starts_with("Service `web/last`: cannot create a ServiceExport"), "{why}");
+    assert!(rig.kubectl("get sep default -n istio-system")?.contains("False      WriteFailed"));
+    controller.await_metric("failures", &[], 1)?;
     obstacle.lift()?;
-    rig.until(&json!(["web/front", "web/last", "web/later"]), Rig::exports)
+    rig.until(&json!(["web/front", "web/last", "web/later"]), Rig::exports)?;
+    rig.until_effect("istio-system/default", "Followed")?;
+    controller.await_metric("rules_not_in_effect", &[], 0)
 }
 
 #[test]
@@ -143,7 +151,9 @@ fn it_pauses_while_the_guardrails_cannot_be_watched() -> Result<()> {
     rig.kubectl("delete crd exportguardrails.exportgate.io")?;
     controller.await_metric("caches_current", &[], 0)?;
     rig.apply(&[service("shop/later")])?;
-    controller.await_log("pausing until every watch has caught up")?;
+    controller.await_log(
+        "widening nothing in the cluster, since the watch of `exportguardrails` is behind",
+    )?;
     // A controller that went on would have written long before the watch has failed thrice more.
     let failures = || controller.metric("watch_failures_total", &["exportguardrails"]);
     let before = failures()?;

@@ -6,11 +6,11 @@ use exportgate_tests::kubernetes::Outcome;
 use serde_json::{Value, json};
 
 use crate::rig::{
-    EXPORT_TO, MANAGED, Rig, guardrail, mesh, name_of, namespace, object, policy, service, text,
-    with,
+    EXPORT_TO, MANAGED, Rig, guardrail, invalid_policy, mesh, name_of, namespace, object, policy,
+    service, text, with,
 };
 
-fn mesh_config(mesh: &Value) -> Value {
+pub(crate) fn mesh_config(mesh: &Value) -> Value {
     let metadata = json!({"namespace": "istio-system", "name": "istio"});
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"mesh": mesh.to_string()}})
 }
@@ -71,7 +71,7 @@ fn labels_and_annotations_follow_the_mesh_config() -> Result<()> {
 }
 
 /// Each managed WasmPlugin's `spec`.
-fn plugins(rig: &Rig) -> Result<Value> {
+pub(crate) fn plugins(rig: &Rig) -> Result<Value> {
     Ok(specs(&rig.list(&format!("extensions.istio.io/v1alpha1/wasmplugins?{MANAGED}"))?))
 }
 
@@ -81,7 +81,7 @@ fn specs(plugins: &[Value]) -> Value {
 }
 
 /// The same, as `render` makes them from a dump of the cluster.
-fn rendered(rig: &Rig) -> Result<Value> {
+pub(crate) fn rendered(rig: &Rig) -> Result<Value> {
     let dump = json!(rig.dump()?).to_string();
     let mut render = exportgate();
     render.args(["render", "--target=istio", "--cluster=east", "-o", "json", "-f", "east=-"]);
@@ -147,7 +147,7 @@ fn wasm_plugins_are_kept_current() -> Result<()> {
     rig.until(&wanted, plugins)?;
 
     // While a policy is invalid its Services stay as they were, and all others go on changing.
-    rig.force(&policy("pay/default", &json!({"export": "Never", "exportTo": ["*", "."]})))?;
+    rig.force(&invalid_policy("pay/default"))?;
     controller.await_metric("held_scopes", &[], 1)?;
     rig.kubectl("label service search -n shop exportgate.io/export=never")?;
     rig.until(&json!({"cart": true, "search": false, "ledger": false}), at_the_gateway)?;

@@ -1,49 +1,62 @@
 //! A cluster with the chart installed, and ways to look at what the controller has done to it.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use exportgate_tests::controller::Controller;
 use exportgate_tests::daemon::eventually;
 use exportgate_tests::exportgate;
-use exportgate_tests::kubernetes::{ApiServer, Client, Outcome};
+use exportgate_tests::kubernetes::{ApiServer, Client, FaultProxy, Outcome};
 use exportgate_tests::webhook::Webhook;
 use serde_json::{Value, json};
 
 pub(crate) const MCS: &str = "multicluster.x-k8s.io";
 pub(crate) const EXPORT_TO: &str = "networking.istio.io/exportTo";
 pub(crate) const MANAGED: &str = "labelSelector=app.kubernetes.io/managed-by%3Dexportgate";
+/// What is wrong with an [`invalid_policy`].
+pub(crate) const INVALID: &str = "only a policy in the root namespace can select namespaces";
 const OURS: &str = "exportgate.io/v1alpha1";
 
 /// The webhook is not asked about this user's writes.
 const SMUGGLER: &str = "smuggler";
 
 pub(crate) struct Rig {
-    webhook: Option<Webhook>,
+    pub webhook: Option<Webhook>,
     pub server: ApiServer,
     pub admin: Client,
     /// The API versions in which the cluster serves ServiceExports, one for each group.
     export_versions: Vec<String>,
+    has_led: Cell<bool>,
 }
 
 impl Rig {
     /// A cluster in which the controller may write, and the webhook enforces.
     pub(crate) fn enforcing() -> Result<Self> {
-        let mut rig = Self::bare()?;
+        Self::bare()?.with_webhook(None)
+    }
+
+    pub(crate) fn with_webhook(self, proxy: Option<&FaultProxy>) -> Result<Self> {
+        let mut rig = self;
         rig.server.install_crds()?;
         let values = "cluster=east controller.dryRun=false webhook.mode=enforce \
             webhook.timeoutSeconds=30 webhook.extraArgs={--deadline=9}";
-        let webhook = Webhook::install(&rig.server, &values.split(' ').collect::<Vec<_>>())?;
+        let webhook =
+            Webhook::install_behind(proxy, &rig.server, &values.split(' ').collect::<Vec<_>>())?;
         let condition = json!({"name": SMUGGLER, "expression": format!("request.userInfo.username != '{SMUGGLER}'")});
-        let patch = [0, 1].map(|n| json!({"op": "add", "path": format!("/webhooks/{n}/matchConditions"), "value": [condition]}));
+        let add = |path: &str, value| json!({"op": "add", "path": path, "value": value});
+        let patch = [
+            add("/webhooks/0/matchConditions/-", json!(condition)),
+            add("/webhooks/1/matchConditions", json!([condition])),
+        ];
         let exempt = ["patch", "validatingwebhookconfiguration/exportgate", "--type=json", "-p"];
         rig.admin.kubectl(&[&exempt[..], &[&json!(patch).to_string()]].concat())?.ok()?;
         rig.webhook = Some(webhook.ready()?);
-        let invalid = policy("default/probe", &json!({"exportTo": ["*", "."]})).to_string();
+        let invalid = invalid_policy("default/probe").to_string();
         eventually("the webhook refuses", || {
             let outcome =
                 rig.admin.kubectl_with(&["create", "--dry-run=server", "-f", "-"], &invalid)?;
-            ensure!(outcome.stderr.contains("`*` must stand alone"), "{outcome:?}");
+            ensure!(outcome.stderr.contains(INVALID), "{outcome:?}");
             Ok(())
         })?;
         Ok(rig)
@@ -62,7 +75,7 @@ impl Rig {
         let server = ApiServer::start()?;
         server.install_foreign_crd("ServiceExport", MCS, &["v1beta1", "v1alpha1"])?;
         let (admin, export_versions) = (server.admin().clone(), vec![format!("{MCS}/v1beta1")]);
-        Ok(Self { webhook: None, server, admin, export_versions })
+        Ok(Self { webhook: None, server, admin, export_versions, has_led: false.into() })
     }
 
     pub(crate) fn install(&self, flags: &[&str]) -> Result<()> {
@@ -77,7 +90,26 @@ impl Rig {
 
     /// A replica with the chart's service account.
     pub(crate) fn controller(&self, flags: &[&str]) -> Result<Controller> {
+        self.controller_behind(None, flags)
+    }
+
+    pub(crate) fn controller_behind(
+        &self,
+        proxy: Option<&FaultProxy>,
+        flags: &[&str],
+    ) -> Result<Controller> {
+        // Without a Lease that was given up, the first replica waits for any that may still lead.
+        let released = object(
+            "coordination.k8s.io/v1",
+            "Lease",
+            "exportgate/exportgate-controller",
+            &json!({"leaseDurationSeconds": 1}),
+        );
+        if !self.has_led.replace(true) {
+            self.server.apply_all(&[released])?;
+        }
         let account = self.server.service_account("exportgate", "exportgate-controller")?;
+        let account = proxy.map_or(Ok(account.clone()), |proxy| proxy.carrying(&account))?;
         let usual = ["--cluster=east", "--lease-namespace=exportgate"];
         Controller::start(&account, &[&usual, flags].concat())
     }
@@ -113,8 +145,23 @@ impl Rig {
 
     /// Applies a rule that the webhook would refuse.
     pub(crate) fn force(&self, rule: &Value) -> Result<()> {
-        let smuggler = self.server.user(SMUGGLER, &["system:masters"])?;
-        eventually("the rule is applied", || smuggler.apply(&rule.to_string())?.ok().map(drop))
+        let (smuggler, rule) = (self.smuggler()?, rule.to_string());
+        let apply = ["apply", "--server-side", "--force-conflicts", "--filename=-"];
+        eventually("the rule is applied", || smuggler.kubectl_with(&apply, &rule)?.ok().map(drop))
+    }
+
+    /// An admin whose writes the webhook is not asked about.
+    pub(crate) fn smuggler(&self) -> Result<Client> {
+        self.server.user(SMUGGLER, &["system:masters"])
+    }
+
+    /// Sends a JSON merge patch past the webhook, to an object such as `service/cart -n shop`.
+    pub(crate) fn force_patch(&self, object: &str, patch: &Value) -> Result<()> {
+        let line = format!("patch {object} --type=merge --patch-file=/dev/stdin");
+        self.smuggler()?
+            .kubectl_with(&line.split(' ').collect::<Vec<_>>(), &patch.to_string())?
+            .ok()
+            .map(drop)
     }
 
     /// Waits until `look` finds `wanted`.
@@ -205,6 +252,16 @@ impl Rig {
         is_current.then(|| rule["status"].take()).context("the status is out of date")
     }
 
+    /// Waits until a rule's condition `InEffect` has this reason, and gives its message.
+    pub(crate) fn until_effect(&self, rule: &str, reason: &str) -> Result<String> {
+        eventually(&format!("`{rule}` has the reason {reason}"), || {
+            let condition = self.status(rule)?["conditions"][1].take();
+            ensure!(condition["reason"] == reason, "it has {condition}");
+            ensure!((condition["status"] == "True") == (reason == "Followed"));
+            Ok(text(&condition["message"]).to_owned())
+        })
+    }
+
     /// `REASON: NOTE` of each Event on a Service, oldest first.
     pub(crate) fn events(&self, service: &str) -> Result<Value> {
         let events = self.list("events.k8s.io/v1/events")?;
@@ -254,6 +311,21 @@ pub(crate) fn export(name: &str) -> Value {
 
 pub(crate) fn policy(name: &str, spec: &Value) -> Value {
     object(OURS, "ServiceExportPolicy", name, spec)
+}
+
+/// One that no CRD can refuse.
+pub(crate) fn invalid_policy(name: &str) -> Value {
+    policy(name, &json!({"export": "Auto", "namespaceSelector": {"names": ["*"]}}))
+}
+
+/// Likewise.
+pub(crate) fn invalid_guardrail(name: &str) -> Value {
+    guardrail(name, &json!({"limits": {"consumers": [{"ports": ["9-1"]}]}}))
+}
+
+/// `limits` on one namespace.
+pub(crate) fn guardrail_on(namespace: &str, limits: &Value) -> Value {
+    guardrail(namespace, &json!({"namespaceSelector": {"names": [namespace]}, "limits": limits}))
 }
 
 pub(crate) fn guardrail(name: &str, spec: &Value) -> Value {

@@ -86,7 +86,11 @@ fn the_controller_follows_the_default_revision() -> Result<()> {
 
     kubectl("delete configmap istio-old -n istio-system")?;
     await_annotations(by_new)?;
-    assert!(!controller.log().contains("changing nothing"), "{}", controller.log());
+    assert!(
+        !controller.log().contains("widening nothing in the cluster, since there"),
+        "{}",
+        controller.log()
+    );
     stage.start_pods(&["shop", "web"])?;
     stage.settle()?;
     let sent = stage.sent_endpoints(&["shop", "web"])?;

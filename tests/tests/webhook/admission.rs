@@ -206,11 +206,22 @@ fn only_admins_may_label_an_object_out_of_a_guardrail() -> Result<()> {
 #[test]
 fn an_invalid_policy_is_refused_and_the_exempt_namespaces_are_not_asked_about() -> Result<()> {
     let policy = |namespace| {
-        manifest(&format!("ServiceExportPolicy {namespace}/bad"), "", "exportTo: ['*', web]")
+        manifest(
+            &format!("ServiceExportPolicy {namespace}/bad"),
+            "",
+            "consumers: [{ports: ['9-1']}]",
+        )
     };
-    refuses(admin().apply(&policy("shop"))?, "at `spec.exportTo`: `*` must stand alone")?;
-    let guardrail = manifest("ExportGuardrail bad", "", "limits: {exportTo: [Web]}");
-    refuses(admin().apply(&guardrail)?, "`Web` is not a namespace")?;
+    refuses(
+        admin().apply(&policy("shop"))?,
+        "at `spec.consumers[0].ports[0]`: `9-1` is not a range",
+    )?;
+    let guardrail = manifest(
+        "ExportGuardrail bad",
+        "",
+        "limits: {consumers: [{sourceAddresses: [{value: 10.0.0.256}]}]}",
+    );
+    refuses(admin().apply(&guardrail)?, "`10.0.0.256` is not an IP address")?;
     for exempt in ["kube-system", "exportgate"] {
         dry_run(admin(), &policy(exempt))?.ok()?;
     }

@@ -71,7 +71,8 @@ fn audit(cluster: &ApiServer) -> Result<()> {
     says(&webhook.process.log(), r#""verdict":"would-refuse""#)?;
 
     drop(webhook);
-    let invalid = manifest("ServiceExportPolicy broken/bad", "", "exportTo: ['*', web]");
+    let invalid =
+        manifest("ServiceExportPolicy broken/bad", "", "namespaceSelector: {names: [web]}");
     let held =
         service("pci", "held", &format!("finalizers: [example.com/hold], {}", export_to("*")));
     admin.apply(&[wide, held, namespace("broken", ""), invalid].concat())?.ok().map(drop)
@@ -131,18 +132,19 @@ fn mesh_config(admin: &Client) -> Result<()> {
     until_allowed(admin, &request)
 }
 
-/// The webhook loses the right to watch across a restart, so its cache misses everything new.
+/// The webhook loses the right to watch across a restart, so its cache misses every new object.
 fn outage(cluster: &mut ApiServer, webhook: &Webhook) -> Result<()> {
     let admin = cluster.admin().clone();
     let set_rules = |rules| {
         admin.kubectl(&["patch", ROLE, "--patch", &json!({"rules": rules}).to_string()])?.ok()
     };
     let rules = admin.get(&[ROLE])?["rules"].take();
-    set_rules(json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get"]}]))?;
+    let may = |group, verb| json!({"apiGroups": [group], "resources": ["*"], "verbs": [verb]});
+    set_rules(json!([may("*", "get"), may("exportgate.io", "list")]))?;
     cluster.stop();
     let mut direct = webhook.connect()?;
     assert_eq!(direct.get("/readyz")?.status, 200);
-    assert_eq!(direct.review(&review("broken", "api"))?["allowed"], true);
+    assert_eq!(direct.review(&review("broken", "api"))?["allowed"], false);
     let unanswerable = direct.review(&review("unseen", "api"))?;
     says(&unanswerable["status"]["message"].to_string(), "[not-judged]")?;
     cluster.resume()?;
@@ -168,9 +170,14 @@ fn outage(cluster: &mut ApiServer, webhook: &Webhook) -> Result<()> {
     assert!(webhook.metric(r#"watch_failures_total{resource="services"}"#)? > 0);
 
     admin.kubectl(&["delete", "exportguardrail/databases"])?.ok()?;
-    refuses(dry_run(&admin, &export("stored", "api"))?, "guardrail `databases`")?;
-    set_rules(rules)?;
     until_allowed(&admin, &export("stored", "api"))?;
+    set_rules(json!([may("*", "get")]))?;
+    until_refused(
+        &admin,
+        &export("stored", "api"),
+        "cannot confirm that it has the current guardrails",
+    )?;
+    set_rules(rules)?;
 
     // While it is paused the API server restarts, and forgets the version that its watches are at.
     eventually("all watches are back", || {

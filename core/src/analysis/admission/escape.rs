@@ -52,7 +52,7 @@ pub(super) fn check(before: &Cluster, write: &Write<'_>, judgement: &mut Judgeme
 
 /// Why `user` may not do that.
 fn objection(rules: &Rules, user: Option<&User>) -> Option<&'static str> {
-    if rules.invalid.iter().any(|rule| rule.header.id.kind == Kind::ExportMesh) {
+    if rules.invalid_mesh().is_some() {
         return Some(
             "the ExportMesh is invalid, so its `admins` are unknown; ask an admin to fix it",
         );

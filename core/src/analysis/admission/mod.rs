@@ -30,7 +30,7 @@ pub use response::{Response, ReviewResponse};
 pub use review::{Operation, Review};
 
 use crate::base::Error;
-use crate::index::{Cluster, Fleet, LiveCluster};
+use crate::index::{Budget, Cluster, Fleet, LiveCluster};
 use crate::load::{LiveObject, ObjectKey, read_object};
 use crate::model::{Kind, ObjectId, SERVICE_EXPORT_GROUPS};
 use judge::{Judgement, Remark, ReviewScope};
@@ -52,6 +52,8 @@ pub struct Admit {
     pub audit: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     context: Option<Context>,
+    #[serde(skip)]
+    widens: bool,
 }
 
 /// The related objects of a live cluster. They take the place of every loaded object but the rules.
@@ -65,12 +67,15 @@ struct Context {
     /// Why the rules may be incomplete.
     #[serde(skip_serializing_if = "Option::is_none")]
     doubt: Option<String>,
+    /// Why the cluster has no room for the policy that is written.
+    #[serde(rename = "overBudget", skip_serializing_if = "Option::is_none")]
+    over_budget: Option<String>,
 }
 
 impl Admit {
     /// Asks for the verdict on `review`.
     pub fn new(review: Review) -> Self {
-        Self { review, cluster: None, audit: false, context: None }
+        Self { review, cluster: None, audit: false, context: None, widens: false }
     }
 
     /// Brings along the objects of `cluster` that the write affects.
@@ -82,11 +87,19 @@ impl Admit {
             self.context = Some(Context::default());
             return Vec::new();
         };
+        self.widens = suspend::check(&cluster.index, &write, Some("")).is_some();
+        let over_budget = over_budget(cluster, &write, self.review.lengths());
         let RelatedObjects { objects, missing, is_partial, .. } =
             RelatedObjects::of(&cluster.index, &write);
         let objects = objects.keys().filter_map(|id| cluster.manifests.get(id)).cloned().collect();
-        self.context = Some(Context { objects, partial: is_partial, doubt: None });
+        self.context = Some(Context { objects, partial: is_partial, doubt: None, over_budget });
         missing.into_iter().map(ObjectKey).collect()
+    }
+
+    /// Whether the write that was [prepared](Self::prepare) exposes more than before. Make sure
+    /// then that the guardrails are current, or else [`doubt`](Self::doubt) them.
+    pub fn widens(&self) -> bool {
+        self.widens
     }
 
     /// Brings along one more object.
@@ -120,8 +133,21 @@ impl Admit {
     }
 }
 
+/// A policy that is over the budget already may still be changed, as long as it does not grow.
+fn over_budget(cluster: &LiveCluster, write: &Write<'_>, [old, new]: [usize; 2]) -> Option<String> {
+    let id = Some(write.id()).filter(|id| id.kind == Kind::ServiceExportPolicy)?;
+    let cost = Budget::taken_by(&write.new, new);
+    let grows = write.old.as_ref().is_none_or(|it| !cost.is_within(Budget::taken_by(it, old)));
+    let objection = cluster.spending.objection(id, cost).filter(|_| grows)?;
+    Some(format!("{id} is too large: {objection} (help: select by fewer labels, globs or ranges)"))
+}
+
 pub(crate) fn admit(fleet: &Fleet, admit: &Admit) -> Result<ReviewResponse, Error> {
     let cluster = admitting(fleet, admit)?;
+    if let Some(Context { over_budget: Some(text), .. }) = &admit.context {
+        let refusals = vec![Remark::new(response::OVER_BUDGET, text)];
+        return Ok(admit.respond(&Judgement { refusals, ..Judgement::default() }));
+    }
     let write = match admit.review.write() {
         Ok(Some(write)) => write,
         Ok(None) => return Ok(admit.respond(&Judgement::default())),
@@ -145,7 +171,7 @@ fn judge_write(
         is_only_cluster: fleet.clusters.len() == 1 && cluster.rules().spec().clusters.len() <= 1,
         ..ReviewScope::default()
     };
-    if let Some(Context { objects, partial, doubt }) = context {
+    if let Some(Context { objects, partial, doubt, .. }) = context {
         for manifest in objects {
             read_object(manifest)?.into_iter().for_each(|object| view.replace(object));
         }

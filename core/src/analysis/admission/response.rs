@@ -11,6 +11,7 @@ use crate::base::joined;
 /// The code of a refusal for want of a verdict.
 pub(super) const FAILURE: &str = "not-judged";
 pub(super) const LEAVES_GUARDRAIL: &str = "leaves-guardrail";
+pub(super) const OVER_BUDGET: &str = "over-budget";
 pub(super) const RULES_IN_DOUBT: &str = "rules-in-doubt";
 
 /// The API server cuts warnings short once they are 4,096 characters in all.
@@ -62,7 +63,7 @@ struct Status {
 
 impl Response {
     /// The codes of refusals that are no findings.
-    pub const CAUSES: &[&str] = &[LEAVES_GUARDRAIL, RULES_IN_DOUBT, FAILURE];
+    pub const CAUSES: &[&str] = &[LEAVES_GUARDRAIL, RULES_IN_DOUBT, FAILURE, OVER_BUDGET];
 
     /// `allowed`, `tolerated`, `would-refuse` or `refused`.
     pub fn verdict(&self) -> &'static str {

@@ -166,6 +166,12 @@ impl Review {
         self.0.request.dry_run.unwrap_or_default()
     }
 
+    /// The lengths of the old and the new object's JSON.
+    pub(super) fn lengths(&self) -> [usize; 2] {
+        let Request { old_object, object, .. } = &self.0.request;
+        [old_object, object].map(|json| json.as_ref().map_or(0, |json| json.get().len()))
+    }
+
     /// None for a request that can add nothing: a deletion, or a kind that we do not read.
     pub(super) fn write(&self) -> Result<Option<Write<'_>>, Box<Finding>> {
         let request = &self.0.request;

@@ -21,10 +21,7 @@ pub(super) fn check(
         (None, Some(invalid)) => invalid.findings.first()?.message.clone(),
         (None, None) => return None,
     };
-    // The profile comes from the ExportMesh and the MeshConfig.
-    let settles_profile = |kind| !matches!(kind, Kind::ExportGuardrail | Kind::ServiceExportPolicy);
-    let is_profile_known = why_suspended.is_none()
-        && !rules.invalid.iter().any(|rule| settles_profile(rule.header.id.kind));
+    let is_profile_known = why_suspended.is_none() && !rules.has_invalid_setup();
     let mut possible = Profile::ALL.iter().filter(|it| !is_profile_known || **it == rules.profile);
     let action = if possible.any(|profile| is_new_request(before, write, mesh_profile(*profile))) {
         "asks for an export"
@@ -92,18 +89,18 @@ fn is_newly_published(before: &Cluster, write: &Write<'_>) -> bool {
     })
 }
 
-/// A first annotation is compared with `.`, since it would escape the limits that the controller
-/// puts on a Service without one. Removing an annotation leaves Istio's default.
+/// An owner's first annotation is compared with `.`, since it would escape the limits that the
+/// controller puts on a Service without one. A managed one stays within the controller's reach.
 fn is_widened(before: &Cluster, write: &Write<'_>) -> bool {
-    if !matches!(write.new, Object::Service(_) | Object::Namespace(_)) {
-        return false;
-    }
+    let default = before.rules().default_export_to(Kind::Service);
+    let without_one = match &write.new {
+        Object::Service(service) if service.managed_export_to.is_some() => default,
+        Object::Service(_) | Object::Namespace(_) => ExportTo::private(),
+        _ => return false,
+    };
     let (old, new) = match (write.old.as_ref().and_then(written), written(&write.new)) {
         (None, None) => return false,
-        (old, new) => (
-            old.unwrap_or(ExportTo::private()),
-            new.unwrap_or(before.rules().default_export_to(Kind::Service)),
-        ),
+        (old, new) => (old.unwrap_or(without_one), new.unwrap_or(default)),
     };
     !Directory::new(before).beyond(new, old, write.id().home()).is_empty()
 }

@@ -110,14 +110,19 @@ impl<'a> Importers<'a> {
 impl<'a> ObjectChecks<'_, 'a> {
     /// Istio with sidecars sends a proxy every endpoint, unless its own MeshConfig keeps the host
     /// local. So a Service that is not exported leaks through any other cluster's MeshConfig.
-    pub(super) fn still_exported(&self, resolution: &Resolution<'a>) -> Vec<Finding> {
-        let (rules, header) = (self.resolver.rules, &resolution.service.header);
+    pub(crate) fn leak(&self, resolution: &Resolution<'a>) -> Option<String> {
         let can_leak = !resolution.reason.is_exported()
-            && mesh_profile(rules.profile).uses_cluster_local()
+            && self.resolver.profile().uses_cluster_local()
             && self.resolver.index.can_have_endpoints(resolution.service);
         let receiving = || self.importers.receiving(resolution, self.resolver.namespace);
-        let Some(whom) = can_leak.then(receiving).flatten() else { return Vec::new() };
-        let message = format!("Istio still shares the endpoints of {} with {whom}", header.id);
+        let (id, whom) = (&resolution.service.header.id, can_leak.then(receiving)??);
+        Some(format!("Istio still shares the endpoints of {id} with {whom}"))
+    }
+
+    /// The findings on such a [leak](Self::leak).
+    pub(super) fn still_exported(&self, resolution: &Resolution<'a>) -> Vec<Finding> {
+        let (rules, header) = (self.resolver.rules, &resolution.service.header);
+        let Some(message) = self.leak(resolution) else { return Vec::new() };
         let help = "`clusterLocal` acts on the caller's side: in each other cluster, apply what \
                     `exportgate render --target istio` prints for it; the controller writes no MeshConfig";
         let finding = header.finding(Code::NotApplied, &message).with_help(help);

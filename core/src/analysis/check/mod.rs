@@ -28,7 +28,7 @@ pub(crate) use publishing::forbidden_publishing;
 pub(crate) use single::on_object;
 pub(crate) use waypoint::waypoint_of;
 
-use crate::base::{Finding, Name};
+use crate::base::{Finding, Name, Severity};
 use crate::index::{Cluster, Directory, Fleet};
 use crate::model::ControlPlane;
 use crate::policy::{Resolver, mesh_profile};
@@ -41,6 +41,13 @@ pub(crate) fn check(fleet: &Fleet) -> Vec<Finding> {
     findings.extend(fleet.notes.iter().cloned());
     findings.sort_by(Finding::by_place);
     findings
+}
+
+pub(crate) fn caveats(fleet: &Fleet) -> Vec<Finding> {
+    let missing = fleet.clusters.values().filter_map(|it| it.rules().missing_mesh_config());
+    let notes = fleet.notes.iter().filter(|note| note.severity == Severity::Warning);
+    let skipped = fleet.clusters.values().flat_map(UnknownLabels::of_narrowing_policies);
+    notes.cloned().chain(missing).chain(skipped).collect()
 }
 
 pub(crate) fn assumptions(fleet: &Fleet) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::base::{Code, Finding, Name, listed};
 use crate::index::{Cluster, Rules};
 use crate::model::{Coverage, Field, Guardrail, Kind, ObjectHeader, ObjectId, Policy};
-use crate::policy::{Chain, Resolution, Setter};
+use crate::policy::{Chain, Resolution, Resolver, Setter};
 
 /// The rules that select something, in any cluster.
 #[derive(Default)]
@@ -49,6 +49,20 @@ impl<'a> Usage<'a> {
 pub(super) struct UnknownLabels<'a>(BTreeMap<&'a ObjectId, (&'a ObjectHeader, BTreeSet<&'a Name>)>);
 
 impl<'a> UnknownLabels<'a> {
+    /// The findings on those policies alone that pass a Service by, and might have narrowed it.
+    pub(super) fn of_narrowing_policies(cluster: &'a Cluster) -> Vec<Finding> {
+        let mut unknown = Self::default();
+        for name in cluster.by_namespace.keys() {
+            let resolver = Resolver::new(cluster, name);
+            let services = resolver.objects.services.values();
+            let skipped = resolver.uncertain_policies().filter(|policy| {
+                policy.narrows() && services.clone().any(|it| resolver.would_reach(policy, it))
+            });
+            unknown.note(name, skipped.map(|policy| &policy.header));
+        }
+        unknown.findings(cluster).map(|finding| finding.in_cluster(&cluster.name)).collect()
+    }
+
     pub(super) fn note(
         &mut self,
         namespace: &'a Name,

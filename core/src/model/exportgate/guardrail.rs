@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::base::{Code, Fault, Finding, Node, Severity, Spanned};
 use crate::model::{
     Consumers, ExportToField, FromManifest, Kind, Match, Mode, NonEmpty, ObjectHeader,
-    PublishingType, Scope, Selector, Settings, Subject, read_spec,
+    PublishingType, Scope, Selector, Settings, Subject, export_to_validations, read_spec,
 };
 
 #[derive(Debug)]
@@ -151,6 +151,10 @@ impl Guardrail {
         self.publishing.as_ref().map(|limit| &*limit.value)
     }
 
+    pub(crate) fn export_limit_in_words(&self) -> String {
+        format!("guardrail `{}` limits `export` to `{}`", self.header.name(), self.export_limit())
+    }
+
     /// The widest mode that it permits.
     pub(crate) fn export_limit(&self) -> Mode {
         self.limits.export.as_ref().map_or(Mode::Auto, |limit| limit.value)
@@ -183,7 +187,7 @@ pub(crate) struct GuardrailSpec {
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(extend("minProperties" = 1))]
+#[schemars(extend("minProperties" = 1, "x-kubernetes-validations" = export_to_validations()))]
 struct Limits {
     /// The widest export mode: `Never` is below `Manual`, which is below `Auto`.
     export: Option<Mode>,

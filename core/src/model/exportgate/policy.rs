@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::base::{Fault, Node, Span};
 use crate::model::{
     Consumers, ExportToField, FromManifest, Mode, NonEmpty, ObjectHeader, Scope, Selector,
-    Settings, read_spec,
+    Settings, export_to_validations, read_spec,
 };
 
 #[derive(Debug)]
@@ -47,12 +47,32 @@ impl Policy {
         let Scope { service, namespace, cluster } = &self.scope;
         ([service, namespace, cluster].map(Selector::is_empty), self.priority)
     }
+
+    /// How many of its parts are matched against each namespace, Node or Service. It is one itself.
+    pub(crate) fn patterns(&self) -> usize {
+        let export_to = self.settings.export_to.iter().map(|written| &written.value);
+        let consumers = self.settings.consumers.iter().map(|written| &written.value);
+        let selectors = (export_to.clone().flat_map(|it| &it.selectors))
+            .chain(consumers.flat_map(|it| it.namespace_selectors().chain(it.node_selectors())))
+            .chain([&self.scope.service, &self.scope.cluster]);
+        let globs: usize = export_to.map(|it| it.globs.len()).sum();
+        1 + globs + selectors.map(Selector::patterns).sum::<usize>()
+    }
+
+    /// Whether it sets any field to less than the most that the field can be.
+    pub(crate) fn narrows(&self) -> bool {
+        let Settings { export, export_to, consumers } = &self.settings;
+        export.as_ref().is_some_and(|it| it.value < Mode::Auto)
+            || export_to.as_ref().is_some_and(|it| !it.value.everyone)
+            || consumers.as_ref().is_some_and(|it| !it.value.is_everyone())
+    }
 }
 
 /// Defaults for the Services of the policy's namespace or, in the root namespace, of the mesh.
 /// Each field inherits on its own, and the most specific source that sets it decides it whole.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-validations" = export_to_validations()))]
 pub(crate) struct PolicySpec {
     /// Narrows the policy to some Services, by their names and labels.
     service_selector: Selector,

@@ -14,9 +14,13 @@ use crate::model::NonEmpty;
 /// The ExportMesh's `namedAddresses`.
 pub(crate) type AddressBook = BTreeMap<String, NonEmpty<Network>>;
 
+/// The form of an address or a range, for a CRD. CEL refuses some that are valid here.
+const NETWORK: &str = r"^(([0-9]{1,3}\.){3}[0-9]{1,3}|[0-9A-Fa-f]*:[.:0-9A-Fa-f]+)(/\+?[0-9]+)?$";
+
 /// An IP address or a CIDR range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, Into)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(extend("pattern" = NETWORK))]
 pub(crate) struct Network(IpNet);
 
 impl Network {
@@ -77,6 +81,10 @@ impl Address {
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an entry such as `{value: 10.0.0.0/8}`")]
+#[schemars(extend("anyOf" = [
+    {"properties": {"value": {"pattern": NETWORK}}},
+    {"properties": {"type": {"enum": ["NamedAddress"]}}, "required": ["type"]},
+]))]
 struct AddressSpec {
     /// What `value` is. The default is `IPAddress`.
     #[serde(default)]

@@ -102,10 +102,30 @@ impl fmt::Display for ExportTo {
     }
 }
 
+/// What a CRD asks of a map that has the fields `exportTo` and `exportToSelectors`.
+pub(crate) fn export_to_validations() -> serde_json::Value {
+    serde_json::json!([{
+        "rule": "!has(self.exportTo) || !has(self.exportToSelectors) || !('*' in self.exportTo || '~' in self.exportTo)",
+        "message": "`*` and `~` cannot be combined with `exportToSelectors`",
+    }, {
+        "rule": "!has(self.exportToSelectors) || self.exportToSelectors.all(it, has(it.names) \
+            || has(it.matchLabels) && size(it.matchLabels) > 0 \
+            || has(it.matchExpressions) && size(it.matchExpressions) > 0)",
+        "message": "an entry of `exportToSelectors` requires nothing",
+    }])
+}
+
 /// The field `exportTo` of one of our kinds.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<Entry>")]
 #[schemars(with = "NonEmpty<String>")]
+#[schemars(extend(
+    "items" = {"type": "string", "maxLength": 63, "pattern": "^([.~]|[a-z0-9*?]([-a-z0-9*?]*[a-z0-9*?])?)$"},
+    "x-kubernetes-validations" = [
+        {"rule": "size(self) == 1 || !('*' in self)", "message": "`*` must stand alone"},
+        {"rule": "size(self) == 1 || !('~' in self)", "message": "`~` must stand alone"},
+    ],
+))]
 pub(crate) struct ExportToField(ExportTo);
 
 /// `*`, `.`, `~`, the name of a namespace, or a glob.

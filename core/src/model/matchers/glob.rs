@@ -10,6 +10,7 @@ use crate::base::quoted;
 /// A name, in which `*` stands for any characters and `?` for one.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, Display)]
 #[serde(try_from = "String", into = "String")]
+#[schemars(extend("pattern" = "^[-_.:@*?A-Za-z0-9]+$", "maxLength" = 253))]
 #[display("{text}")]
 pub(crate) struct Glob {
     text: String,

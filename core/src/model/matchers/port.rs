@@ -155,7 +155,7 @@ impl JsonSchema for Ports {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"x-kubernetes-int-or-string": true})
+        json_schema!({"x-kubernetes-int-or-string": true, "minimum": 1, "maximum": 65535, "pattern": "^[-+a-z0-9]+$"})
     }
 }
 

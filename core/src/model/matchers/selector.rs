@@ -6,7 +6,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Labels, is_label_key, is_label_value, joined, labels, quoted};
+use crate::base::{Labels, is_label_key, is_label_value, joined, labels, patterns, quoted};
 use crate::model::{Glob, NonEmpty};
 
 /// Whether a selector matches. The order makes `min` "and" and `max` "or".
@@ -101,6 +101,12 @@ impl Selector {
         self.names.as_deref()
     }
 
+    /// How many names and label values one match may compare.
+    pub(crate) fn patterns(&self) -> usize {
+        let values = self.requirements.iter().map(|each| each.values.len().max(1));
+        self.names().map_or(0, <[_]>::len) + values.sum::<usize>()
+    }
+
     /// The labels that it asks about.
     pub(crate) fn label_keys(&self) -> impl Iterator<Item = &str> {
         self.requirements.iter().map(|each| each.key.as_str())
@@ -134,6 +140,7 @@ struct SelectorSpec {
     names: Option<NonEmpty<Glob>>,
     /// Labels that must all be there, with these values.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(extend("additionalProperties" = {"type": "string", "pattern": patterns::LABEL_VALUE}))]
     match_labels: BTreeMap<String, String>,
     /// Requirements on labels that must all be met.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -235,13 +242,19 @@ impl From<KubeSelector> for KubeSelectorSpec {
 /// A requirement on one label.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("anyOf" = [
+    {"properties": {"operator": {"enum": ["In", "NotIn"]}, "values": {"minItems": 1}}, "required": ["values"]},
+    {"properties": {"operator": {"enum": ["Exists", "DoesNotExist"]}, "values": {"maxItems": 0}}},
+]))]
 pub(crate) struct Requirement {
     /// The label's key.
+    #[schemars(extend("pattern" = patterns::LABEL_KEY, "not" = {"enum": [labels::GLOBAL]}))]
     pub key: String,
     /// How the label relates to `values`.
     pub operator: Operator,
     /// At least one value for `In` and `NotIn`; none for `Exists` and `DoesNotExist`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("items" = {"type": "string", "pattern": patterns::LABEL_VALUE}))]
     pub values: Vec<String>,
 }
 

@@ -4,17 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::SuspendedRules;
 use super::egress::egress;
-use crate::base::{Error, Labels, Name, listed, quoted};
-use crate::dataplane::{
-    AccessRules, Config, Entry, EntryPort, FromRule, Labelled, Limits, MeshCluster, Options,
-    Protocol, Role, VERSION,
-};
+use super::references::add_references;
+use super::table::{Lists, Table};
+use crate::base::{Error, Name, listed, quoted};
+use crate::dataplane::{Config, Entry, EntryPort, MeshCluster, Options, Protocol, Role, VERSION};
 use crate::index::{Cluster, Fleet};
-use crate::model::{
-    self, Consumers, ExportTo, FilterSpec, ObjectHeader, PortProtocol, Selector, Service, Subject,
-    UnknownCluster,
-};
-use crate::policy::{DecidingRule, Resolution, Resolver};
+use crate::model::{self, AddressBook, FilterSpec, PortProtocol, Service, UnknownCluster};
 
 pub(crate) fn filter_config(
     fleet: &Fleet,
@@ -75,6 +70,7 @@ pub(crate) struct ConfigBuilder<'a> {
     members: Vec<MeshCluster>,
     role: Role,
     options: &'a Options,
+    /// Only the controller has this.
     pub suspended: Option<&'a SuspendedRules<'a>>,
     /// Whether Istio makes the listeners, and so looks for HTTP on ports that declare no protocol.
     pub is_sniffed: bool,
@@ -116,6 +112,10 @@ impl<'a> ConfigBuilder<'a> {
 
     /// The configuration for `services`, which come sorted by namespace.
     pub(crate) fn of(&self, services: impl Iterator<Item = &'a Service>) -> Result<Config, Error> {
+        self.with(self.table(services))
+    }
+
+    pub(super) fn with(&self, Lists { gates, services, .. }: Lists) -> Result<Config, Error> {
         let Self { cluster, role, options, settings: set, .. } = *self;
         let spec = cluster.rules().spec();
         let trust_peer_metadata =
@@ -127,11 +127,7 @@ impl<'a> ConfigBuilder<'a> {
             None => return Err(self.clusters_look_alike()),
         };
         let usual = if role == Role::Passthrough { Protocol::Tcp } else { Protocol::Http };
-        let (gates, services) = self.resolve(services)?;
-        let consumers = || gates.iter().flat_map(AccessRules::all_consumers);
-        let used: BTreeSet<_> = consumers().flat_map(Consumers::address_names).collect();
-        let book = spec.named_addresses.iter().filter(|(name, _)| used.contains(name.as_str()));
-        let config = Config {
+        let mut config = Config {
             version: VERSION,
             role,
             protocol: options.protocol.unwrap_or(usual),
@@ -147,14 +143,16 @@ impl<'a> ConfigBuilder<'a> {
             target_port: options.target_port.clone(),
             exempt_ports: self.exempt_ports(),
             clusters: self.members.clone(),
-            named_addresses: book.map(|(name, list)| (name.clone(), list.clone())).collect(),
-            namespaces: self.selected_namespaces(&gates),
-            nodes: self.selected_nodes(&gates),
+            named_addresses: AddressBook::new(),
+            namespaces: Vec::new(),
+            nodes: Vec::new(),
             gates,
             services,
+            packed: None,
             egress: None,
             remotes: Vec::new(),
         };
+        add_references(&mut config, cluster, self.suspended.and_then(SuspendedRules::kept));
         config.check().map(|()| config)
     }
 
@@ -189,67 +187,13 @@ impl<'a> ConfigBuilder<'a> {
         )
     }
 
-    fn resolve(
-        &self,
-        services: impl Iterator<Item = &'a Service>,
-    ) -> Result<(Vec<AccessRules>, Vec<Entry>), Error> {
-        let (mut gates, mut entries, mut positions) = (Vec::new(), Vec::new(), BTreeMap::new());
-        let mut resolver: Option<Resolver<'_>> = None;
-        for service in services {
-            let namespace = service.header.namespace();
-            resolver.take_if(|resolver| resolver.namespace.name != Some(namespace));
-            let resolver = resolver.get_or_insert_with(|| Resolver::new(self.cluster, namespace));
-            let decide = || self.access_rules(&resolver.resolve(service));
-            let access_rules = self.suspended.map_or_else(
-                || Some(decide()),
-                |suspended| suspended.access_rules_or(service, decide),
-            );
-            let Some(access_rules) = access_rules else { continue };
-            let key =
-                serde_json::to_vec(&access_rules).map_err(|error| Error::new(error.to_string()))?;
-            let gate = *positions.entry(key).or_insert_with(|| {
-                gates.push(access_rules);
-                gates.len() - 1
-            });
-            entries.push(self.entry(service, gate));
-        }
-        Ok((gates, entries))
+    pub(super) fn table(&self, services: impl Iterator<Item = &'a Service>) -> Lists {
+        let mut table = Table::new(self.cluster, self.role, self.suspended);
+        services.for_each(|service| table.add(service, || self.entry(service)));
+        table.finish()
     }
 
-    fn access_rules(&self, resolution: &Resolution<'_>) -> AccessRules {
-        let access = resolution.access_policy();
-        let name = |rule, inherited| match rule {
-            DecidingRule::Inherited => rule_name(inherited),
-            DecidingRule::Guardrail(guardrail) => rule_name(Some(&guardrail.header)),
-        };
-        // A gateway that sees no identity leaves the conditions on it to the proxy that does.
-        let is_blind = self.role == Role::Passthrough;
-        let consumers = |(rule, value): (_, &Consumers)| FromRule {
-            rule: name(rule, resolution.consumers.winner().object()),
-            value: if is_blind { value.at_layer_4() } else { value.clone() },
-        };
-        let mut export_to_lists =
-            access.export_to_lists.iter().filter(|_| !is_blind).map(|&(rule, value)| FromRule {
-                rule: name(rule, resolution.export_to.winner().object()),
-                value: value.clone(),
-            });
-        let everyone = || FromRule { rule: rule_name(None), value: ExportTo::everyone().clone() };
-        AccessRules {
-            exported: FromRule {
-                rule: rule_name(resolution.export.winner().object()),
-                value: access.exported,
-            },
-            export_to: export_to_lists.next().unwrap_or_else(everyone),
-            consumers: consumers(access.consumers),
-            limits: Limits {
-                export: access.export_limit.map(|rule| name(rule, None)),
-                export_to: export_to_lists.collect(),
-                consumers: access.consumer_limits.iter().copied().map(consumers).collect(),
-            },
-        }
-    }
-
-    fn entry(&self, service: &Service, gate: usize) -> Entry {
+    fn entry(&self, service: &Service) -> Entry {
         let is_sidecar = self.role == Role::Sidecar;
         let ports =
             service.ports.iter().zip(&service.target_ports).map(|(port, target)| EntryPort {
@@ -269,67 +213,9 @@ impl<'a> ConfigBuilder<'a> {
         Entry {
             namespace: service.header.id.namespace.clone().unwrap_or_default(),
             name: service.header.name().clone(),
-            gate,
+            gate: 0,
             ports: ports.collect(),
             selector: selects.then(|| service.selector.clone()),
         }
     }
-
-    fn selected_namespaces(&self, gates: &[AccessRules]) -> Vec<Labelled> {
-        let seeing = gates
-            .iter()
-            .flat_map(AccessRules::export_to_lists)
-            .flat_map(|each| &each.value.selectors);
-        let calling = gates
-            .iter()
-            .flat_map(AccessRules::all_consumers)
-            .flat_map(Consumers::namespace_selectors);
-        let by_label = seeing.chain(calling).filter(|each| each.label_keys().next().is_some());
-        let filter = LabelFilter::new(by_label);
-        let objects =
-            self.cluster.by_namespace.values().filter_map(|objects| objects.namespace.as_ref());
-        let objects = objects.take_while(|_| !filter.selectors.is_empty());
-        let kept = objects.filter_map(|object| {
-            let name = object.header.name();
-            filter.keep(name, Subject::namespace(name, Some(&object.labels)), &object.labels)
-        });
-        kept.collect()
-    }
-
-    fn selected_nodes(&self, gates: &[AccessRules]) -> Vec<Labelled> {
-        let consumers = gates.iter().flat_map(AccessRules::all_consumers);
-        let filter = LabelFilter::new(consumers.flat_map(Consumers::node_selectors));
-        let kept = self.cluster.nodes.iter().filter_map(|(name, node)| {
-            let kept = filter.keep(name, node.subject(), &node.labels)?;
-            Some(Labelled { addresses: node.addresses.clone(), ..kept })
-        });
-        kept.collect()
-    }
-}
-
-/// Keeps what some selectors need to know. What none selects can be left out, since it is then
-/// unknown, and what is unknown is not selected either.
-struct LabelFilter<'s> {
-    selectors: Vec<&'s Selector>,
-    keys: BTreeSet<&'s str>,
-}
-
-impl<'s> LabelFilter<'s> {
-    fn new(selectors: impl Iterator<Item = &'s Selector>) -> Self {
-        let distinct: BTreeMap<_, _> = selectors.map(|each| (each.to_string(), each)).collect();
-        let selectors: Vec<_> = distinct.into_values().collect();
-        Self { keys: selectors.iter().flat_map(|each| each.label_keys()).collect(), selectors }
-    }
-
-    fn keep(&self, name: &Name, subject: Subject<'_>, labels: &Labels) -> Option<Labelled> {
-        self.selectors.iter().any(|selector| selector.selects(subject)).then(|| Labelled {
-            name: name.clone(),
-            labels: labels.iter().filter(|(key, _)| self.keys.contains(key)).collect(),
-            addresses: Vec::new(),
-        })
-    }
-}
-
-fn rule_name(object: Option<&ObjectHeader>) -> Name {
-    object.map_or_else(|| "default".into(), |header| header.id.path().into())
 }

@@ -5,15 +5,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::fit::embed;
 use super::{ConfigBuilder, SuspendedRules};
-use crate::base::{Error, Name, quoted};
+use crate::base::{Error, Name};
 use crate::dataplane::{Config, Options, Protocol, Role};
 use crate::index::{Cluster, Fleet, Peers, Rules};
 use crate::model::{ControlPlane, MANAGED_BY, Service};
 use crate::policy::mesh_profile;
-
-/// etcd stores objects of up to 1.5 MiB, and the API server adds records of its own to ours.
-const MAX_BYTES: usize = 1 << 20;
 
 /// How many `targetRefs` a WasmPlugin may have.
 const MAX_TARGETS: usize = 16;
@@ -48,43 +46,29 @@ pub(crate) fn wasm_plugins(
         remotes: plane.remotes.iter().map(|name| peers.get(name)).collect(),
         peers: &fleet.clusters.keys().collect::<Vec<_>>(),
         options,
-        suspended: None,
+        suspended: &[],
     };
     let roles = role.map_or_else(|| plugins.usual_roles(), |role| vec![role]);
     let mut namespaces: BTreeSet<_> = plugins.clusters().flat_map(Cluster::namespaces).collect();
     namespaces.extend(plugins.clusters().map(|it| it.rules().east_west_namespace()));
     let mut all = Vec::new();
     for namespace in namespaces {
-        all.extend(plugins.of(namespace, &roles)?);
+        for placement in plugins.placements(namespace, &roles)? {
+            all.push(embed(&plugins.resource(namespace, &placement), &placement.config)?);
+        }
     }
     Ok(all)
 }
 
-/// The WasmPlugins that belong in one namespace, as the ExportMesh's `filter` has them.
-pub(crate) fn wasm_plugins_in(
-    cluster: &Cluster,
-    namespace: &str,
-    suspended: &SuspendedRules<'_>,
-) -> Result<Vec<Value>, Error> {
-    let (options, suspended) = (&Options::default(), Some(suspended));
-    let plugins = Plugins {
-        primary: cluster,
-        remotes: Vec::new(),
-        peers: &[&cluster.name],
-        options,
-        suspended,
-    };
-    plugins.of(namespace, &plugins.usual_roles())
-}
-
 /// Makes the WasmPlugins of one control plane.
-struct Plugins<'a> {
-    primary: &'a Cluster,
-    remotes: Vec<&'a Cluster>,
+pub(super) struct Plugins<'a> {
+    pub primary: &'a Cluster,
+    pub remotes: Vec<&'a Cluster>,
     /// The clusters that the input names.
-    peers: &'a [&'a Name],
-    options: &'a Options,
-    suspended: Option<&'a SuspendedRules<'a>>,
+    pub peers: &'a [&'a Name],
+    pub options: &'a Options,
+    /// Only the controller has these.
+    pub suspended: &'a [(Role, SuspendedRules<'a>)],
 }
 
 impl<'a> Plugins<'a> {
@@ -92,7 +76,7 @@ impl<'a> Plugins<'a> {
         [self.primary].into_iter().chain(self.remotes.iter().copied())
     }
 
-    fn usual_roles(&self) -> Vec<Role> {
+    pub(super) fn usual_roles(&self) -> Vec<Role> {
         let rules = self.primary.rules();
         let has_gateway = self.peers.len() > 1
             || rules.spec().clusters.len() > 1
@@ -104,39 +88,48 @@ impl<'a> Plugins<'a> {
         [Role::Sidecar].into_iter().chain(has_gateway.then_some(Role::Passthrough)).collect()
     }
 
-    fn of(&self, namespace: &str, roles: &[Role]) -> Result<Vec<Value>, Error> {
-        let mut plugins = Vec::new();
-        if self.primary.rules().spec().filter.is_none() {
-            return Ok(plugins);
-        }
-        for role in roles {
-            let placed = match role {
+    pub(super) fn placements(
+        &self,
+        namespace: &str,
+        roles: &[Role],
+    ) -> Result<Vec<Placement>, Error> {
+        let mut placements = Vec::new();
+        for role in roles.iter().filter(|_| self.primary.rules().spec().filter.is_some()) {
+            placements.extend(match role {
                 Role::Sidecar => self.on_sidecars(namespace)?,
                 Role::Gateway => self.on_waypoints(namespace)?,
                 Role::Passthrough => self.on_east_west_gateways(namespace)?,
                 Role::Egress => Vec::new(),
-            };
-            for placement in placed {
-                plugins.push(self.resource(namespace, &placement)?);
-            }
+            });
         }
-        Ok(plugins)
+        Ok(placements)
     }
 
-    /// The primary's configuration for some of its Services, with each remote's for some of its own.
+    /// The primary's configuration for some of its Services, with each remote's for some of its own,
+    /// and the namespaces that a gateway's has no room for.
     fn config<I: Iterator<Item = &'a Service>>(
         &self,
         role: Role,
         services: impl Fn(&'a Cluster) -> I,
-    ) -> Result<Config, Error> {
-        let of = |cluster| {
+    ) -> Result<(Config, Vec<Name>), Error> {
+        let mut left_out = Vec::new();
+        let mut of = |cluster| {
             let mut builder =
                 ConfigBuilder::new(cluster, self.peers.iter().copied(), role, self.options);
-            (builder.suspended, builder.is_sniffed) = (self.suspended, role == Role::Sidecar);
-            builder.of(services(cluster))
+            builder.suspended = self.suspended.iter().find(|it| it.0 == role).map(|it| &it.1);
+            builder.is_sniffed = role == Role::Sidecar;
+            let lists = builder.table(services(cluster));
+            left_out.extend_from_slice(&lists.left_out);
+            builder.with(lists)
         };
-        let remotes = self.remotes.iter().copied().map(of).collect::<Result<_, _>>()?;
-        Ok(Config { remotes, ..of(self.primary)? })
+        let remotes = self.remotes.iter().copied().map(&mut of).collect::<Result<_, _>>()?;
+        let config = Config { remotes, ..of(self.primary)? };
+        match left_out.first() {
+            Some(name) if role != Role::Passthrough => Err(Error::new(format!(
+                "the rules of namespace `{name}` are too large for a WasmPlugin"
+            ))),
+            _ => Ok((config, left_out)),
+        }
     }
 
     fn on_sidecars(&self, namespace: &str) -> Result<Vec<Placement>, Error> {
@@ -147,7 +140,7 @@ impl<'a> Plugins<'a> {
         {
             return Ok(Vec::new());
         }
-        Ok(for_both_protocols("sidecar", &json!({}), &self.config(Role::Sidecar, selecting)?)
+        Ok(for_both_protocols("sidecar", &json!({}), &self.config(Role::Sidecar, selecting)?.0)
             .into())
     }
 
@@ -160,7 +153,7 @@ impl<'a> Plugins<'a> {
             return Ok(Vec::new());
         }
         // A route may lead from one Service to another, so each plugin has the whole namespace.
-        let config = self.config(Role::Gateway, services)?;
+        let (config, _) = self.config(Role::Gateway, services)?;
         let place = |(group, number): (&[&Name], usize)| {
             let refs: Value = group
                 .iter()
@@ -179,19 +172,21 @@ impl<'a> Plugins<'a> {
                 && selectors.insert(rules.east_west_selector())
         });
         let place = |(rules, number): (&Arc<Rules>, usize)| {
-            let config = self.config(Role::Passthrough, Cluster::services)?;
+            let (config, left_out) = self.config(Role::Passthrough, Cluster::services)?;
             let suffix = if number > 1 { format!("-{number}") } else { String::new() };
             Ok(Placement {
                 name: format!("exportgate-passthrough{suffix}"),
                 target: json!({"selector": {"matchLabels": rules.east_west_selector()}}),
                 config: changed(config, &|config| config.exempt_ports.extend(ISTIOD_PORTS)),
+                left_out,
             })
         };
         here.zip(1..).map(place).collect()
     }
 
-    fn resource(&self, namespace: &str, placement: &Placement) -> Result<Value, Error> {
-        let Placement { name, target, config } = placement;
+    /// The WasmPlugin, with its `pluginConfig` still empty.
+    pub(super) fn resource(&self, namespace: &str, placement: &Placement) -> Value {
+        let Placement { name, target, config, .. } = placement;
         let filter = self.primary.rules().spec().filter.as_ref();
         let fail_strategy = filter.map(|filter| filter.fail_strategy);
         let fields = [
@@ -208,9 +203,9 @@ impl<'a> Plugins<'a> {
                 json!([{"mode": if config.role == Role::Passthrough { "CLIENT" } else { "SERVER" }}]),
             ),
             ("failStrategy", if config.audit { json!("FAIL_OPEN") } else { json!(fail_strategy) }),
-            ("pluginConfig", json!(config)),
+            ("pluginConfig", json!({})),
         ];
-        let resource = json!({
+        json!({
             "apiVersion": "extensions.istio.io/v1alpha1",
             "kind": "WasmPlugin",
             "metadata": {
@@ -219,36 +214,18 @@ impl<'a> Plugins<'a> {
                 "labels": {MANAGED_BY.0: MANAGED_BY.1},
             },
             "spec": fields.into_iter().filter(|(_, value)| !value.is_null()).collect::<Value>(),
-        });
-        let size = resource.to_string().len();
-        if size > MAX_BYTES {
-            return Err(Error::new(format!(
-                "WasmPlugin {} would take {} KiB for {} Services, and a Kubernetes object should \
-                 stay within {} KiB",
-                quoted(&format!("{namespace}/{name}")),
-                size.div_ceil(1024),
-                [config]
-                    .into_iter()
-                    .chain(&config.remotes)
-                    .map(|it| it.services.len())
-                    .sum::<usize>(),
-                MAX_BYTES / 1024,
-            ))
-            .with_help(
-                "leave this role out with `--role`, and give its proxies the output of \
-                 `render --target filter` some other way",
-            ));
-        }
-        Ok(resource)
+        })
     }
 }
 
 /// A configuration, and the proxies that it is for.
-struct Placement {
-    name: String,
+pub(super) struct Placement {
+    pub name: String,
     /// A `selector` or `targetRefs`, or neither for all sidecars of the namespace.
     target: Value,
-    config: Config,
+    pub config: Config,
+    /// The namespaces whose Services it lacks, since their rules are too large.
+    pub left_out: Vec<Name>,
 }
 
 fn services_in<'a>(
@@ -269,6 +246,7 @@ fn for_both_protocols(name: &str, target: &Value, config: &Config) -> [Placement
     [Protocol::Http, Protocol::Tcp].map(|protocol| Placement {
         name: format!("exportgate-{name}-{protocol}"),
         target: target.clone(),
+        left_out: Vec::new(),
         config: changed(config.clone(), &|config| {
             config.protocol = protocol;
             // On a sidecar, but not on a waypoint, Istio puts network filters before HTTP too.

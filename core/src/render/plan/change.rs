@@ -30,6 +30,9 @@ pub struct Change {
     pub outcome: Outcome,
     /// What happens and why, on one line.
     pub message: String,
+    /// Whether it may expose the Service to anyone new.
+    #[serde(skip)]
+    pub widens: bool,
 }
 
 /// A write. It touches nothing but what exportgate manages.
@@ -94,10 +97,16 @@ impl fmt::Display for Change {
 }
 
 impl Change {
-    fn new(header: &ObjectHeader, action: Action, outcome: Outcome, message: &str) -> Self {
+    pub(super) fn new(
+        header: &ObjectHeader,
+        action: Action,
+        outcome: Outcome,
+        message: &str,
+    ) -> Self {
         Self {
             namespace: header.namespace().into(),
             name: header.name().clone(),
+            widens: matches!(action, Action::CreateExport { .. }),
             action,
             outcome,
             message: printable(message).into_owned(),
@@ -189,12 +198,13 @@ impl<'a> DesiredState<'a> {
             .reduce(|(outcome, first), (_, second)| (outcome, format!("{first}; {second}")))
             .unwrap_or_else(|| (Outcome::Superseded, "its owner took a managed value over".into()));
         let action = Action::PatchService(Patch::between(service, then));
-        Some(Change::new(&service.header, action, outcome, &message))
+        let change = Change::new(&service.header, action, outcome, &message);
+        Some(Change { widens: self.widens(resolution), ..change })
     }
 }
 
 impl Patch {
-    fn between(service: &Service, desired: &ManagedMetadata) -> Self {
+    pub(super) fn between(service: &Service, desired: &ManagedMetadata) -> Self {
         let entry = |key, now: &Option<Box<str>>, then: &Option<Box<str>>| {
             (now.is_some() || then.is_some()).then(|| (key, then.as_deref().map(String::from)))
         };
@@ -232,11 +242,8 @@ fn why_dropped(resolution: &Resolution<'_>, what: &str) -> (Outcome, String) {
 }
 
 fn visibility(resolution: &Resolution<'_>, desired: &ManagedMetadata) -> String {
-    let whom = match desired.export_to.as_deref() {
-        None => return "visible as the mesh's default says".to_owned(),
-        Some("*") => "every namespace".to_owned(),
-        Some("~") => "no namespace".to_owned(),
-        Some(names) => listed(names.split(',')),
+    let Some(whom) = desired.export_to.as_deref().map(in_words) else {
+        return "visible as the mesh's default says".to_owned();
     };
     let setter = resolution
         .export_to
@@ -246,4 +253,13 @@ fn visibility(resolution: &Resolution<'_>, desired: &ManagedMetadata) -> String 
     let limits = resolution.enforcing().filter(|guardrail| guardrail.limits.export_to.is_some());
     let limits = limits.map(|rule| format!(", within guardrail {}", quoted(rule.header.name())));
     [format!("visible to {whom}")].into_iter().chain(setter).chain(limits).collect()
+}
+
+/// The namespaces that a managed annotation names.
+pub(super) fn in_words(export_to: &str) -> String {
+    match export_to {
+        "*" => "every namespace".to_owned(),
+        "~" => "no namespace".to_owned(),
+        names => listed(names.split(',')),
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::base::Name;
 use crate::index::Directory;
-use crate::model::{Kind, ManagedMetadata};
+use crate::model::{ExportTo, Kind, ManagedMetadata, Subject};
 use crate::policy::{ExportMarker, ExportReason, Resolution, Resolver};
 
 #[derive(Debug)]
@@ -10,6 +10,8 @@ pub(crate) struct DesiredState<'a> {
     /// The API version of its managed ServiceExport, if it is to have one.
     pub export: Option<&'a str>,
     pub managed: ManagedMetadata,
+    /// Who sees a Service that has no annotation.
+    default_export_to: &'a ExportTo,
 }
 
 impl<'a> DesiredState<'a> {
@@ -29,7 +31,22 @@ impl<'a> DesiredState<'a> {
                 global,
                 export_to: annotation(resolver, resolution, directory),
             },
+            default_export_to: rules.default_export_to(Kind::Service),
         }
+    }
+
+    /// Whether to write the managed label and annotation exposes the Service to anyone new.
+    pub(super) fn widens(&self, resolution: &Resolution<'a>) -> bool {
+        let (service, default) = (resolution.service, self.default_export_to);
+        let written = (self.managed.export_to.as_deref())
+            .map(|names| ExportTo::as_istio_reads(&names.split(',').collect::<Vec<_>>()));
+        let new = written.as_ref().unwrap_or(default);
+        let old = service.managed_export_to.as_ref().map_or(default, |it| &it.value);
+        let home = service.header.namespace();
+        let mut seeing = new.names.iter().map(|name| &**name).chain(new.own.then_some(home));
+        self.managed.global.is_some() && service.managed.global.is_none()
+            || new.everyone && !old.everyone
+            || seeing.any(|name| !old.accepts(Subject::namespace(name, None), home))
     }
 }
 
@@ -43,25 +60,35 @@ fn annotation<'a>(
     if service.inline.export_to.is_some() {
         return None;
     }
-    let home = service.header.namespace();
+    let (home, default) = (service.header.namespace(), rules.default_export_to(Kind::Service));
+    // An import belongs to the controller that made it, and some replace its annotations. Anyone can
+    // label a Service as an import, though, so that lifts no guardrail.
+    let mut limits = resolution.enforcing().flat_map(|rule| &rule.limits.export_to);
+    if service.is_derived
+        && service.managed_export_to.is_none()
+        && limits.all(|limit| directory.beyond(default, &limit.value, home).is_empty())
+    {
+        return None;
+    }
     let decided = directory.names(&resolution.export_to_lists(), home);
-    if decided == directory.names(&[rules.default_export_to(Kind::Service)], home) {
+    if decided == directory.names(&[default], home) {
         return None;
     }
     let gateway = rules.gateway_namespace().filter(|_| resolution.reason.is_exported());
-    Some(match decided {
-        None => "*".into(),
-        Some(names) if names.is_empty() => "~".into(),
-        Some(names) => with_gateway(names, gateway).join(",").into(),
-    })
+    Some(decided.map_or_else(|| "*".into(), |names| spelled(&with_gateway(names, gateway))))
 }
 
 /// An east-west gateway serves only what its own namespace sees.
-fn with_gateway(mut names: Vec<Name>, gateway: Option<&Name>) -> Vec<Name> {
-    if let Some(gateway) = gateway
+pub(super) fn with_gateway(mut names: Vec<Name>, gateway: Option<&Name>) -> Vec<Name> {
+    if let Some(gateway) = gateway.filter(|_| !names.is_empty())
         && let Err(position) = names.binary_search(gateway)
     {
         names.insert(position, gateway.clone());
     }
     names
+}
+
+/// The value of the annotation for these namespaces.
+pub(super) fn spelled(names: &[Name]) -> Box<str> {
+    if names.is_empty() { "~".into() } else { names.join(",").into() }
 }

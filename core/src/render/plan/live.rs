@@ -3,26 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::desired::DesiredState;
 use super::status::Statuses;
-use super::{Change, Outcome, RuleStatus};
+use super::{Change, Failure, Outcome, RuleStatus, narrowing};
 use crate::analysis::check::{Importers, ObjectChecks, no_clusters, unguarded_gateways};
-use crate::base::{Error, Finding};
-use crate::dataplane::Config;
-use crate::index::{Cluster, Directory, Suspensions};
+use crate::base::Finding;
+use crate::index::{Cluster, Directory, LiveCluster, Suspensions};
 use crate::load::ObjectKey;
 use crate::model::{ControlPlane, Kind};
 use crate::policy::{Resolution, Resolver};
-use crate::render::filter::{SuspendedRules, pull_secret_note, wasm_plugins_in};
+use crate::render::filter::pull_secret_note;
 
 /// Plans for single Services, each at a cost that does not grow with the number of Services.
 #[derive(Debug)]
 pub struct Planner<'a> {
-    cluster: &'a Cluster,
+    pub(super) cluster: &'a Cluster,
     directory: Directory<'a>,
-    suspensions: Suspensions<'a>,
+    pub(super) suspensions: Suspensions<'a>,
 }
 
 /// How a whole cluster stands to its rules.
@@ -35,7 +32,7 @@ pub struct Survey {
     pub exported: usize,
     /// The Services that the plan has changes for.
     pub pending: Vec<Pending>,
-    /// Each part of the cluster that is left as it is, and why.
+    /// Each part of the cluster in which nothing is widened, and why.
     pub held: Vec<String>,
     /// What the plan cannot bring about.
     pub findings: Vec<Finding>,
@@ -55,15 +52,24 @@ pub struct Pending {
     pub name: Arc<str>,
     /// Whether an export is to be withdrawn.
     pub withdraws: bool,
+    /// Whether none of its changes exposes it to anyone new.
+    pub only_narrows: bool,
 }
 
 impl<'a> Planner<'a> {
-    pub(crate) fn new(cluster: &'a Cluster) -> Self {
-        Self { cluster, directory: Directory::new(cluster), suspensions: Suspensions::of(cluster) }
+    pub(crate) fn new(live: &'a LiveCluster) -> Self {
+        let cluster = &live.index;
+        Self { cluster, directory: Directory::new(cluster), suspensions: Suspensions::of(live) }
+    }
+
+    /// From now on it widens nothing in `namespace` or, without one, in the cluster. This is for
+    /// objects that the API server has not confirmed to be current.
+    pub fn suspend(&mut self, namespace: Option<&str>) {
+        self.suspensions.add(namespace);
     }
 
     /// The changes for a Service and the ServiceExports of its name, in the order to make them in.
-    /// There are none in the scope of an invalid object.
+    /// In the scope of an invalid object, they are only those that valid guardrails call for.
     pub fn changes(&self, namespace: &str, name: &str) -> Vec<Change> {
         let Some((namespace, _)) = self.cluster.by_namespace.get_key_value(namespace) else {
             return Vec::new();
@@ -79,42 +85,19 @@ impl<'a> Planner<'a> {
         name: &str,
         resolution: Option<&Resolution<'a>>,
     ) -> Vec<Change> {
-        if !self.may_change(resolver.namespace.name.unwrap_or_default()) {
-            return Vec::new();
-        }
+        let Self { directory, suspensions, .. } = self;
         let exports = resolver.objects.exports_of(name);
-        match resolution {
-            Some(it) => DesiredState::of(resolver, it, &self.directory).changes(it, exports),
-            None => Change::for_orphans(exports).collect(),
+        match (resolution, suspensions.covers(resolver.namespace.name.unwrap_or_default())) {
+            (Some(it), false) => DesiredState::of(resolver, it, directory).changes(it, exports),
+            (Some(it), true) => narrowing::changes(resolver, it, directory, suspensions),
+            (None, false) => Change::for_orphans(exports).collect(),
+            (None, true) => Vec::new(),
         }
-    }
-
-    /// In a live cluster every namespace has a Namespace. One that is missing is still on its way,
-    /// and may have a marker.
-    fn may_change(&self, namespace: &str) -> bool {
-        self.suspensions.on(namespace).is_none()
-            && self.cluster.in_namespace(namespace).namespace.is_some()
-    }
-
-    /// The WasmPlugins that belong in one namespace, or none if it is to stay as it is.
-    ///
-    /// They depend on the rules, that namespace's Services, and the labels of namespaces and Nodes.
-    /// Those of [the gateway's namespace](LiveCluster::east_west_namespace) depend on every Service,
-    /// and for one in the scope of an invalid object they keep what `at_gateway`, the configuration
-    /// that the gateway has now, says of it.
-    pub fn wasm_plugins(
-        &self,
-        namespace: &str,
-        at_gateway: Option<&Config>,
-    ) -> Result<Option<Vec<Value>>, Error> {
-        let suspended = SuspendedRules::new(self.suspensions.namespaces().collect(), at_gateway);
-        let is_ours = self.may_change(namespace) && !self.shares_wasm_plugins();
-        is_ours.then(|| wasm_plugins_in(self.cluster, namespace, &suspended)).transpose()
     }
 
     /// A primary's WasmPlugins also run in its remotes. Plugins made from one cluster's Services
     /// would refuse every call to the others'.
-    fn shares_wasm_plugins(&self) -> bool {
+    pub(super) fn shares_wasm_plugins(&self) -> bool {
         let spec = self.cluster.rules().spec();
         spec.filter.is_some() && !ControlPlane::of(&self.cluster.name, spec).remotes.is_empty()
     }
@@ -155,6 +138,11 @@ impl<'a> Planner<'a> {
 
     /// Goes through the whole cluster.
     pub fn survey(&self) -> Survey {
+        self.survey_with(&[])
+    }
+
+    /// The same, with statuses that also tell of what has kept the plan from being carried out.
+    pub fn survey_with(&self, failures: &[Failure]) -> Survey {
         let rules = self.cluster.rules();
         let mut survey = Survey {
             held: self.suspensions.causes().collect(),
@@ -165,14 +153,17 @@ impl<'a> Planner<'a> {
         survey.findings.extend(unguarded_gateways(self.cluster));
         survey.findings.extend(rules.revision_warnings.iter().cloned());
         let importers = Importers::unseen(rules);
-        let mut statuses = Statuses::new(self.cluster, &self.suspensions);
+        let mut statuses = Statuses::new(self.cluster, &self.suspensions, failures);
         for (namespace, objects) in &self.cluster.by_namespace {
             let resolver = Resolver::new(self.cluster, namespace);
             let checks = ObjectChecks::new(&resolver, &self.directory, &importers);
             let mut note = |name: &Arc<str>, changes: Vec<Change>| {
-                let withdraws = changes.iter().any(|change| change.outcome == Outcome::Withdrawn);
-                let entry =
-                    || Pending { namespace: namespace.clone(), name: name.clone(), withdraws };
+                let entry = || Pending {
+                    namespace: namespace.clone(),
+                    name: name.clone(),
+                    withdraws: changes.iter().any(|change| change.outcome == Outcome::Withdrawn),
+                    only_narrows: changes.iter().all(|change| !change.widens),
+                };
                 survey.pending.extend((!changes.is_empty()).then(entry));
             };
             for resolution in resolver.resolve_all() {

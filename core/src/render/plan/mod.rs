@@ -8,6 +8,7 @@
 mod change;
 mod desired;
 mod live;
+mod narrowing;
 mod owned;
 mod render;
 mod replacement;
@@ -16,10 +17,10 @@ mod status;
 
 pub use change::{Action, Change, Outcome, Patch};
 pub use live::{Pending, Planner, Survey};
-pub use owned::OwnedKind;
+pub use owned::{Desired, OwnedKind};
 pub(crate) use owned::{owned, plans_from};
 pub(crate) use render::render;
 pub use render::{RenderedChange, Rendering};
 pub use service_settings::ServiceSettings;
 pub(crate) use service_settings::service_settings;
-pub use status::{Condition, RuleStatus, Violation};
+pub use status::{Condition, Failure, RuleStatus, Violation};

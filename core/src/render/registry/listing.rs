@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::record::Record;
 use super::{Addresses, Registry};
-use crate::base::{Name, NamespaceName, is_dns_subdomain, printable, quoted};
-use crate::model::{Exposure, PublishingType, Service, ServiceType};
+use crate::base::{Name, NamespaceName, Spanned, is_dns_subdomain, printable, quoted};
+use crate::index::{Cluster, Suspensions};
+use crate::model::{Exposure, Guardrail, PublishingType, Service, ServiceType};
 use crate::policy::Resolver;
 
 /// All that a cluster publishes.
@@ -55,11 +56,12 @@ impl<'a> Registry<'a> {
     pub fn listing(&self, resolved: &Addresses) -> Listing {
         let root = self.etcd().root();
         let mut records = BTreeMap::<String, Record>::new();
-        let mut notes: Vec<_> = self
-            .suspensions
-            .causes()
-            .map(|cause| format!("nothing is changed in {cause}"))
-            .collect();
+        let mut notes: Vec<_> =
+            self.suspensions.causes().map(|cause| format!("nothing is added in {cause}")).collect();
+        let suspended = self.cluster.services().filter(|it| {
+            it.r#type == ServiceType::LoadBalancer && self.suspensions.covers(it.header.namespace())
+        });
+        notes.extend(suspended.filter_map(|it| forbidden(self.cluster, &self.suspensions, it)));
         for published in self.all_published() {
             let (header, mut causes) = (&published.service.header, published.withheld.clone());
             let namespace = Record::namespace(&self.cluster.name, self.home_of(header.namespace()));
@@ -86,18 +88,13 @@ impl<'a> Registry<'a> {
 
     /// Why an entry that the listing lacks is to go. None if it is to stay as it is.
     pub(super) fn why_gone(&self, record: &Record) -> Option<String> {
-        let Some((namespace, name)) = record.source() else {
-            return Some("the cluster publishes nothing in this namespace".to_owned());
+        let Some((namespace, name)) = record.source().filter(|it| !self.suspensions.covers(it.0))
+        else {
+            return why_gone_while_suspended(self.cluster, &self.suspensions, record);
         };
-        if self.suspensions.on(namespace).is_some() {
-            return None;
-        }
         let Some(service) = self.cluster.in_namespace(namespace).services.get(name) else {
-            return Some(format!("Service {} is gone", quoted(&format!("{namespace}/{name}"))));
+            return Some(is_gone(namespace, name));
         };
-        if self.is_early(namespace) {
-            return None;
-        }
         let home = self.home_of(namespace);
         let cause = match published(&Resolver::new(self.cluster, namespace), service) {
             Err(cause) => cause,
@@ -114,7 +111,7 @@ impl<'a> Registry<'a> {
     /// Namespaces that the map names come first, so that none other can take their Services' names.
     fn all_published(&self) -> Vec<PublishedAddresses<'a>> {
         let (mapped, others): (Vec<_>, Vec<_>) = (self.cluster.by_namespace.iter())
-            .filter(|(name, _)| self.suspensions.on(name).is_none() && !self.is_early(name))
+            .filter(|(name, _)| !self.suspensions.covers(name))
             .partition(|(name, _)| self.mapped(name).is_some());
         let mut all_published = Vec::new();
         for (name, objects) in mapped.into_iter().chain(others) {
@@ -130,11 +127,6 @@ impl<'a> Registry<'a> {
         all_published
     }
 
-    /// In a live cluster, a Namespace that is missing is on its way, and may have a marker.
-    fn is_early(&self, namespace: &str) -> bool {
-        self.is_live && self.cluster.in_namespace(namespace).namespace.is_none()
-    }
-
     fn mapped(&self, namespace: &str) -> Option<&'a Name> {
         self.spec.namespaces.get(&NamespaceName(namespace.into())).map(|to| &to.0)
     }
@@ -146,6 +138,48 @@ impl<'a> Registry<'a> {
     fn allows(&self, annotation: &str) -> bool {
         self.spec.annotations.iter().any(|it| it.matches(annotation))
     }
+}
+
+fn is_gone(namespace: &str, name: &str) -> String {
+    format!("Service {} is gone", quoted(&format!("{namespace}/{name}")))
+}
+
+/// Why an entry is to go although its Service's policies cannot be followed.
+pub(super) fn why_gone_while_suspended(
+    cluster: &Cluster,
+    suspensions: &Suspensions<'_>,
+    record: &Record,
+) -> Option<String> {
+    let Some((namespace, name)) = record.source() else {
+        return Some("the cluster publishes nothing in this namespace".to_owned());
+    };
+    match cluster.in_namespace(namespace).services.get(name) {
+        Some(service) => forbidden(cluster, suspensions, service),
+        None if suspensions.on(namespace).is_none() => Some(is_gone(namespace, name)),
+        None => forbidden(cluster, suspensions, &Service::hypothetical(namespace, name)),
+    }
+}
+
+/// Why a valid guardrail keeps a Service out of the registry, if one does.
+fn forbidden(
+    cluster: &Cluster,
+    suspensions: &Suspensions<'_>,
+    service: &Service,
+) -> Option<String> {
+    let (id, resolver) = (&service.header.id, Resolver::new(cluster, service.header.namespace()));
+    let resolution = resolver.resolve(service);
+    if let Some(guardrail) = resolver.keeping_in(&resolution, suspensions) {
+        return Some(format!("{id} is not exported: {}", guardrail.export_limit_in_words()));
+    }
+    // Only the ExportMesh tells whether a load balancer is internal.
+    let knows_provider = resolver.rules.invalid_mesh().is_none() && !resolver.rules.is_undeclared();
+    let mut ways = resolver.rules.publishing_of(service).filter(|_| knows_provider);
+    ways.find_map(|Spanned { value: way, .. }| {
+        let forbids =
+            |rule: &&Guardrail| rule.publishing_types().is_some_and(|it| !it.contains(&way));
+        let guardrail = resolution.binding().find(forbids)?;
+        Some(format!("{id} is published as `{way}`, {}", guardrail.forbids_clause()))
+    })
 }
 
 /// Or else why the Service has none, as the end of a sentence about it.

@@ -20,7 +20,7 @@ pub use listing::{Entry, Listing};
 pub use plan::{Plan, Step, Stored};
 
 use crate::base::Error;
-use crate::index::{Cluster, Fleet, Suspensions};
+use crate::index::{Cluster, Fleet, LiveCluster, Suspensions};
 use crate::model::{Etcd, RegistrySpec};
 
 /// What host names resolve to. One that could not be resolved is left out.
@@ -32,24 +32,31 @@ pub struct Registry<'a> {
     cluster: &'a Cluster,
     spec: &'a RegistrySpec,
     suspensions: Suspensions<'a>,
-    is_live: bool,
 }
 
 pub(crate) fn registry<'a>(fleet: &'a Fleet, cluster: Option<&str>) -> Result<Registry<'a>, Error> {
-    Registry::of(fleet.one_cluster(cluster)?, false)?.ok_or_else(|| {
+    let cluster = fleet.one_cluster(cluster)?;
+    if let Some(cause) = cluster.why_suspended() {
+        return Err(Error::new(cause));
+    }
+    Registry::of(cluster, Suspensions::default()).ok_or_else(|| {
         Error::new("there is no registry")
             .with_help("set `registry.etcd.endpoints` in the ExportMesh")
     })
 }
 
 impl<'a> Registry<'a> {
-    pub(crate) fn of(cluster: &'a Cluster, is_live: bool) -> Result<Option<Self>, Error> {
-        let suspensions = Suspensions::of(cluster);
-        if let Some(cause) = &suspensions.cluster {
-            return Err(Error::new(cause));
+    fn of(cluster: &'a Cluster, suspensions: Suspensions<'a>) -> Option<Self> {
+        Some(Self { cluster, spec: cluster.rules().spec().registry.as_ref()?, suspensions })
+    }
+
+    pub(crate) fn of_live(live: &'a LiveCluster) -> Result<Option<Self>, Error> {
+        let suspensions = Suspensions::of(live);
+        // Without `registry`, all that was published is withdrawn, which no guardrail calls for.
+        match &suspensions.cluster {
+            Some(cause) if live.index.rules().spec().registry.is_none() => Err(Error::new(cause)),
+            _ => Ok(Self::of(&live.index, suspensions)),
         }
-        let spec = cluster.rules().spec().registry.as_ref();
-        Ok(spec.map(|spec| Self { cluster, spec, suspensions, is_live }))
     }
 
     /// Where it is kept.

@@ -7,10 +7,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Included};
 
+use super::listing::why_gone_while_suspended;
 use super::record::Record;
 use super::{Addresses, Entry, Listing, Registry};
 use crate::base::{printable, quoted};
-use crate::index::LiveCluster;
+use crate::index::{LiveCluster, Suspensions};
 use crate::model::Etcd;
 
 /// A key as etcd has it.
@@ -58,6 +59,8 @@ pub struct Step {
     pub parent: Option<String>,
     /// Why the cluster withdraws the entry, if it does.
     pub reason: Option<String>,
+    /// The namespace of the Service that the entry is for, if it is for one.
+    pub namespace: Option<String>,
 }
 
 impl Registry<'_> {
@@ -94,6 +97,13 @@ impl Plan {
         Self { steps, notes: Vec::new() }
     }
 
+    /// Withdraws what valid guardrails forbid, while [`LiveCluster::registry`] is an error.
+    pub fn narrowing(cluster: &LiveCluster, etcd: &Etcd, stored: &[Stored]) -> Self {
+        let (index, suspensions) = (&cluster.index, Suspensions::of(cluster));
+        let why_gone = |record: &Record| why_gone_while_suspended(index, &suspensions, record);
+        Self { steps: withdrawals(&index.name, &etcd.root(), stored, why_gone), notes: Vec::new() }
+    }
+
     fn publish(&mut self, cluster: &str, root: &str, entry: &Entry, stored: Option<&Stored>) {
         let Entry { key, value, record } = entry;
         match stored.map(|stored| stored.owned(root)) {
@@ -115,6 +125,7 @@ impl Plan {
                 revision: stored.map_or(0, |stored| stored.revision),
                 parent: record.parent_key(root),
                 reason: None,
+                namespace: record.source().map(|(namespace, _)| namespace.to_owned()),
             }),
         }
     }
@@ -160,6 +171,7 @@ fn withdrawals(
             revision: stored.revision,
             parent: None,
             reason: Some(printable(&reason).into_owned()),
+            namespace: record.source().map(|(namespace, _)| namespace.to_owned()),
         }));
     }
     steps

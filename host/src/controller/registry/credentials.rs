@@ -7,13 +7,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use exportgate_core::registry::Etcd;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, Client};
+use kube::Client;
+use kube::api::ApiResource;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 use rustls_platform_verifier::BuilderVerifierExt;
 
-use crate::live::cause;
+use crate::live::{api, cause, within};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -29,11 +30,12 @@ pub(super) struct Credentials {
 impl Credentials {
     pub(super) async fn fetch(client: &Client, etcd: &Etcd) -> Result<Self> {
         let Some(secret) = etcd.secret() else { return Self::new(&Data::new(), etcd) };
-        let secrets = Api::<Secret>::namespaced(client.clone(), secret.namespace());
+        let secrets =
+            api(client.clone(), &ApiResource::erase::<Secret>(&()), Some(secret.namespace()));
         let read = async {
-            let found = tokio::time::timeout(TIMEOUT, secrets.get(secret.name())).await?;
-            let data =
-                found.map_err(|error| anyhow!(cause(&error.into())))?.data.unwrap_or_default();
+            let found = within(TIMEOUT, secrets.get(secret.name())).await;
+            let found = found.map_err(|error| anyhow!(cause(&error)))?;
+            let data: Data = found.field("data").unwrap_or_default();
             ensure!(
                 ["ca.crt", "tls.crt", "tls.key", "username", "password"]
                     .iter()

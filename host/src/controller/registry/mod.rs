@@ -7,20 +7,20 @@
 mod credentials;
 mod etcd;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use exportgate_core::printable;
-use exportgate_core::registry::{Addresses, Etcd, Listing, Plan, Registry, Step};
+use anyhow::{Context, Result, anyhow, ensure};
+use exportgate_core::registry::{Addresses, Etcd, Listing, Plan, Registry, Step, Stored};
+use exportgate_core::{LiveCluster, printable};
 use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{info, warn};
 
 use super::Controller;
-use crate::live::cause;
+use crate::live::{Confirmer, cause};
 use credentials::Credentials;
 use etcd::{Refusal, Session};
 
@@ -43,7 +43,7 @@ pub(super) struct Publisher {
 /// What the cluster asks of the registry. While it stays the same, only the clock starts a round.
 #[derive(Debug, PartialEq)]
 enum DesiredState {
-    /// A watch is behind, or a rule for the whole cluster is invalid.
+    /// The whole cluster is suspended, and no registry is known.
     Unknown,
     NoRegistry,
     Registry {
@@ -104,8 +104,7 @@ impl Publisher {
     /// Asks the registry of the cluster as it is now, unless its state is unknown.
     fn ask<T>(&self, question: impl FnOnce(Option<&Registry<'_>>) -> T) -> Option<T> {
         let state = self.controller.live.state();
-        let registry = state.cluster.registry().ok().filter(|_| state.is_current())?;
-        Some(question(registry.as_ref()))
+        Some(question(state.cluster.registry().ok()?.as_ref()))
     }
 
     fn desired(&self) -> DesiredState {
@@ -118,7 +117,8 @@ impl Publisher {
         let etcd = match desired {
             DesiredState::Unknown => {
                 self.controller.metrics.set_registry_current(false);
-                return Ok(());
+                let Some(last_known) = &self.current else { return Ok(()) };
+                return self.withdraw(last_known, Plan::narrowing).await;
             }
             DesiredState::NoRegistry => None,
             DesiredState::Registry { etcd, .. } => Some(etcd.clone()),
@@ -131,11 +131,13 @@ impl Publisher {
             None => Ok(()),
         };
         for old in std::mem::take(&mut self.retired) {
-            let withdrawn = self.withdraw(&old).await;
+            let withdrawn = self.withdraw(&old, Plan::withdrawal).await;
             self.retired.extend(withdrawn.is_err().then_some(old));
             outcome = outcome.and(withdrawn);
         }
-        self.controller.metrics.set_registry_current(outcome.is_ok());
+        self.controller
+            .metrics
+            .set_registry_current(outcome.is_ok() && self.controller.live.state().is_current());
         outcome
     }
 
@@ -144,24 +146,54 @@ impl Publisher {
         let addresses = resolve(hosts.unwrap_or_default()).await;
         let session = self.open(etcd).await?;
         let stored = session.read(&etcd.root()).await?;
-        let plan = self.ask(|registry| {
-            let registry = registry.filter(|it| it.etcd() == etcd)?;
-            *desired = DesiredState::of(registry);
-            Some(registry.plan(&stored, &addresses))
-        });
-        let Some(plan) = plan.flatten() else {
-            bail!("its settings have changed, a watch is behind or a rule is invalid")
+        let (plan, checks) = {
+            let (live, state) = (&self.controller.live, self.controller.live.state());
+            let registry = state.cluster.registry().ok().flatten().filter(|it| it.etcd() == etcd);
+            let registry = registry.context("its settings have changed, or are no longer known")?;
+            *desired = DesiredState::of(&registry);
+            let (plan, mut confirmer) =
+                (registry.plan(&stored, &addresses), Confirmer::new(live, &state));
+            let mut checks = BTreeMap::new();
+            for step in plan.steps.iter().filter(|step| step.reason.is_none()) {
+                checks.entry(step.namespace.clone()).or_insert_with(|| {
+                    confirmer.cluster();
+                    if let Some(name) = &step.namespace {
+                        confirmer.namespace(name).services(name, None);
+                    }
+                    confirmer.take()
+                });
+            }
+            (plan, checks)
         };
         let notes = BTreeSet::from_iter(plan.notes);
         notes.difference(&self.notes).for_each(|note| warn!(note, "not in the registry"));
         self.notes = notes;
-        self.take(&session, &plan.steps).await
+
+        let (withdrawals, mut additions): (Vec<_>, Vec<_>) =
+            plan.steps.into_iter().partition(|step| step.reason.is_some());
+        let withdrawn = self.take(&session, &withdrawals).await;
+        let mut postponed = Ok(());
+        for (namespace, checks) in checks {
+            if let Err(unconfirmed) = checks.all().await {
+                postponed =
+                    Err(anyhow!("the API server has not confirmed that the rules are current"));
+                additions.retain(|step| !unconfirmed.is_of_cluster && step.namespace != namespace);
+            }
+            if additions.is_empty() {
+                break;
+            }
+        }
+        self.take(&session, &additions).await.and(withdrawn).and(postponed)
     }
 
-    async fn withdraw(&self, etcd: &Etcd) -> Result<()> {
+    async fn withdraw(
+        &self,
+        etcd: &Etcd,
+        plan: fn(&LiveCluster, &Etcd, &[Stored]) -> Plan,
+    ) -> Result<()> {
         let session = self.open(etcd).await?;
         let stored = session.read(&etcd.root()).await?;
-        let plan = Plan::withdrawal(&self.controller.live.state().cluster, etcd, &stored);
+        let plan = plan(&self.controller.live.state().cluster, etcd, &stored);
         self.take(&session, &plan.steps).await
     }
 

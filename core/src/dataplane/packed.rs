@@ -1,0 +1,49 @@
+//! The dense form of a configuration: its two large lists as JSON, compressed by zlib, in base64.
+
+use std::mem::take;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use miniz_oxide::deflate::compress_to_vec_zlib;
+use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
+use serde::{Deserialize, Serialize};
+
+use super::{AccessRules, Config, Entry};
+use crate::base::Error;
+
+/// The most JSON that is unpacked, so that no configuration takes all of a proxy's memory.
+const MAX_BYTES: usize = 32 << 20;
+/// zlib's usual trade of time for size.
+const LEVEL: u8 = 6;
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Lists {
+    gates: Vec<AccessRules>,
+    services: Vec<Entry>,
+}
+
+impl Config {
+    /// None if a filter would refuse to unpack it.
+    pub(crate) fn into_packed(mut self) -> Option<Self> {
+        let lists = Lists { gates: take(&mut self.gates), services: take(&mut self.services) };
+        let json = serde_json::to_vec(&lists).ok().filter(|json| json.len() <= MAX_BYTES)?;
+        let packed = Some(BASE64_STANDARD.encode(compress_to_vec_zlib(&json, LEVEL)));
+        let remotes = take(&mut self.remotes).into_iter().map(Self::into_packed);
+        Some(Self { packed, remotes: remotes.collect::<Option<_>>()?, ..self })
+    }
+
+    /// Its remotes stay as they are.
+    pub(crate) fn unpacked(mut self) -> Result<Self, Error> {
+        let Some(packed) = self.packed.take() else { return Ok(self) };
+        let damaged = |cause: String| Error::new(format!("`packed` cannot be read: {cause}"));
+        if !self.gates.is_empty() || !self.services.is_empty() {
+            return Err(damaged("`gates` and `services` must be empty beside it".to_owned()));
+        }
+        let bytes = BASE64_STANDARD.decode(packed).map_err(|it| damaged(it.to_string()))?;
+        let json = decompress_to_vec_zlib_with_limit(&bytes, MAX_BYTES);
+        let json = json.map_err(|it| damaged(it.to_string()))?;
+        let Lists { gates, services } =
+            serde_json::from_slice(&json).map_err(|it| damaged(it.to_string()))?;
+        Ok(Self { gates, services, ..self })
+    }
+}

@@ -1,0 +1,31 @@
+//! What the valid guardrails call for while the other rules are suspended.
+
+use crate::index::Suspensions;
+use crate::model::{Coverage, Guardrail, Match, Mode, Profile};
+use crate::policy::{Resolution, Resolver, mesh_profile};
+
+impl<'a> Resolution<'a> {
+    /// The enforcing guardrails that are known to cover the Service. One that only may cover it
+    /// takes nothing away, or a misspelling in the ExportMesh would withdraw every export.
+    pub(crate) fn binding(&self) -> impl Iterator<Item = &'a Guardrail> {
+        let covering = self.guardrails.iter().filter(|(_, how)| *how == Coverage::Covered);
+        covering.map(|(guardrail, _)| *guardrail).filter(|guardrail| guardrail.enforces)
+    }
+}
+
+impl<'a> Resolver<'a> {
+    /// A guardrail that keeps the Service in its cluster, whatever the policies and the profile are.
+    pub(crate) fn keeping_in(
+        &self,
+        resolution: &Resolution<'a>,
+        suspensions: &Suspensions<'_>,
+    ) -> Option<&'a Guardrail> {
+        let is_requested = |profile: &Profile| {
+            mesh_profile(*profile).request(self, resolution.service).0 != Match::No
+        };
+        let may_be_requested =
+            suspensions.may_miss_requests || Profile::ALL.iter().any(is_requested);
+        let needed = if may_be_requested { Mode::Manual } else { Mode::Auto };
+        resolution.binding().find(|guardrail| guardrail.export_limit() < needed)
+    }
+}

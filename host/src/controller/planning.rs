@@ -1,0 +1,129 @@
+//! From a task to its writes, and to the checks that must pass before any of them widens.
+
+use std::sync::Arc;
+
+use exportgate_core::kinds::KindInfo;
+use exportgate_core::{Failure, ObjectKey, Planner};
+use kube::Client;
+
+use super::reconciler::Reconciler;
+use super::services;
+use super::write::Write;
+use crate::live::{Checks, Confirmer, Live, State, Unconfirmed};
+
+/// One write to the gateway's plugin opens no more, so that confirming them takes a bounded time.
+const MAX_OPENED_NAMESPACES: usize = 32;
+
+/// Plans tasks from one state, for which the namespaces are indexed and the rules confirmed once.
+pub(super) struct Planning<'s> {
+    client: &'s Client,
+    state: &'s State,
+    pub planner: Planner<'s>,
+    confirmer: Confirmer<'s>,
+}
+
+#[derive(Default)]
+pub(super) struct Planned {
+    pub writes: Vec<Write>,
+    pub checks: Checks,
+    /// Whether changes that widen were left for later.
+    pub is_partial: bool,
+    /// What no write can bring about.
+    pub failures: Vec<Failure>,
+}
+
+impl<'s> Planning<'s> {
+    pub(super) fn new(client: &'s Client, live: &'s Live, state: &'s State) -> Self {
+        Self {
+            client,
+            state,
+            planner: state.cluster.planner(),
+            confirmer: Confirmer::new(live, state),
+        }
+    }
+
+    pub(super) fn service(&mut self, namespace: &str, name: &str, may_widen: bool) -> Planned {
+        let mut changes = self.planner.changes(namespace, name);
+        let cut = changes.iter().position(|change| change.widens).filter(|_| !may_widen);
+        changes.truncate(cut.unwrap_or(usize::MAX));
+        // One patch can widen and narrow at once. The guardrails' part of it must not wait.
+        if cut == Some(0) {
+            let mut planner = self.state.cluster.planner();
+            planner.suspend(Some(namespace));
+            changes = planner.changes(namespace, name);
+        }
+        let writes = services::writes(self.client, self.state, &changes);
+        if writes.iter().any(|write| write.widens) {
+            self.confirmer.cluster().namespace(namespace);
+            // A patch insists on the version of the Service that it was planned for.
+            if writes.iter().all(|write| write.kind != "Service") {
+                self.confirmer.services(namespace, Some(name));
+            }
+        }
+        let lingering = services::lingering(self.state, &changes);
+        let failures =
+            lingering.map(|cause| Failure::new(Some(namespace), Some(name), "WriteFailed", cause));
+        Planned {
+            writes,
+            checks: self.confirmer.take(),
+            is_partial: cut.is_some(),
+            failures: failures.into_iter().collect(),
+        }
+    }
+
+    pub(super) fn owned(
+        &mut self,
+        reconciler: &Reconciler,
+        namespace: &str,
+        unconfirmed: Option<&Unconfirmed>,
+    ) -> Planned {
+        let (state, kind) = (self.state, reconciler.kind);
+        let home = ObjectKey::new("", "Namespace", None, namespace);
+        if home.and_then(|key| state.version(&key)).is_none_or(|it| it.is_terminating) {
+            return Planned::default();
+        }
+        let known = reconciler.known();
+        let running = known.running(namespace);
+        let mut suspended: Vec<Option<Arc<str>>> = Vec::new();
+        suspended.extend(
+            (lacks_input(state, kind) || unconfirmed.is_some_and(|it| it.is_of_cluster))
+                .then_some(None),
+        );
+        suspended.extend(unconfirmed.iter().flat_map(|it| &it.namespaces).cloned().map(Some));
+        let plan = |suspended: &[Option<Arc<str>>]| {
+            if suspended.is_empty() {
+                return self.planner.desired(kind, namespace, &running);
+            }
+            let mut planner = state.cluster.planner();
+            suspended.iter().for_each(|scope| planner.suspend(scope.as_deref()));
+            planner.desired(kind, namespace, &running)
+        };
+        let Some(mut desired) = plan(&suspended) else { return Planned::default() };
+        // The others follow when the watch shows this write.
+        let mut too_many =
+            desired.widens_in.iter().flatten().skip(MAX_OPENED_NAMESPACES).peekable();
+        if too_many.peek().is_some() {
+            suspended.extend(too_many.cloned().map(Some));
+            desired = plan(&suspended).unwrap_or_default();
+        }
+        let writes =
+            reconciler.writes(&known, namespace, desired.objects, desired.widens_in.is_some());
+        if let Some(namespaces) = desired.widens_in.filter(|_| !writes.is_empty()) {
+            self.confirmer.cluster();
+            for name in &namespaces {
+                self.confirmer.namespace(name).services(name, None);
+            }
+        }
+        Planned {
+            writes,
+            checks: self.confirmer.take(),
+            is_partial: unconfirmed.is_some(),
+            failures: desired.failures,
+        }
+    }
+}
+
+/// Without the Nodes, a `nodeSelector` would shut out those whom it is meant to let in.
+pub(super) fn lacks_input(state: &State, kind: &KindInfo) -> bool {
+    state.cluster.owned(kind).is_some_and(|it| it.reads_nodes) && state.served("", "Node").is_none()
+}
