@@ -26,6 +26,7 @@ mod registry;
 mod rehearsal;
 mod revisions;
 mod settings;
+mod suspension;
 
 use exportgate_core::{Error, Finding, Fleet, Options, Selection, Source};
 

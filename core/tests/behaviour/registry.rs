@@ -257,7 +257,7 @@ fn what_others_wrote_is_never_changed() {
 }
 
 #[test]
-fn an_invalid_rule_keeps_its_scope_as_it_is() {
+fn in_the_scope_of_an_invalid_rule_only_a_guardrail_withdraws() {
     let mut etcd = published(&(mesh("") + &cart("") + &balancer("web/ui", "", "{ip: 10.0.0.2}")));
     let mut cluster = LiveCluster::new("east", Options::default()).unwrap();
     let add = |cluster: &mut LiveCluster, kind, name, spec| {
@@ -272,6 +272,15 @@ fn an_invalid_rule_keeps_its_scope_as_it_is() {
     assert_eq!(etcd.all("address"), ["10.0.0.1"]);
     add(&mut cluster, "ExportMesh", "default", json!({"registry": {}}));
     assert_eq!(cluster.registry().unwrap_err().message, "ExportMesh `default` is invalid");
+
+    let settings = fleet(&mesh(""));
+    let narrowing = |cluster: &LiveCluster, etcd: &Etcd| {
+        Plan::narrowing(cluster, settings.registry(Some("east")).unwrap().etcd(), &etcd.stored())
+    };
+    assert_eq!(narrowing(&cluster, &etcd).steps, []);
+    add(&mut cluster, "ExportGuardrail", "pci", json!({"limits": {"export": "Never"}}));
+    etcd.take(narrowing(&cluster, &etcd));
+    assert_eq!(etcd.0, BTreeMap::new());
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod callers;
 mod config;
+mod live;
 mod plugins;
 mod proxy;
 mod releases;

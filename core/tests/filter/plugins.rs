@@ -78,8 +78,8 @@ fn the_export_meshs_settings_are_carried_over() {
 #[test]
 fn one_that_kubernetes_could_not_store_is_refused() {
     let all = services((0..6000).map(|n| format!("{:x<60}/{:x<60}", "shop", format!("s{n}"))));
-    let error = plugins(FILTER, &all, Some(Role::Passthrough)).unwrap_err();
-    assert!(error.message.contains("`istio-system/exportgate-passthrough`"), "{error}");
+    let error = plugins(FILTER, &all, Some(Role::Sidecar)).unwrap_err();
+    assert!(error.message.contains("x/exportgate-sidecar-http`"), "{error}");
     assert!(
         error.message.contains("6000 Services") && error.message.contains("1024 KiB"),
         "{error}"

@@ -12,14 +12,14 @@ use serde_json::{Value, json};
 use crate::mesh::{Mesh, config, identity, mesh};
 
 /// The objects of the cluster `east`.
-fn east(mesh: &Mesh) -> Vec<Value> {
+pub(crate) fn east(mesh: &Mesh) -> Vec<Value> {
     let of = |cluster| mesh.0.iter().filter(move |placed| placed.cluster == cluster);
     let mut seen = BTreeSet::new();
     let all = of(Some("east")).chain(of(None)).map(|placed| placed.manifest.clone());
     all.filter(|manifest| seen.insert(identity(manifest))).collect()
 }
 
-fn fleet(objects: &[Value]) -> Fleet {
+pub(crate) fn fleet(objects: &[Value]) -> Fleet {
     let source = Source::new("east", &json!(objects).to_string()).in_cluster("east");
     Fleet::read([&source], Options::default()).unwrap()
 }

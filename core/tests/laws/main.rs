@@ -14,4 +14,5 @@ mod decisions;
 mod diff;
 mod mesh;
 mod naive;
+mod narrowing;
 mod stable;

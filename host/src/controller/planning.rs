@@ -95,7 +95,9 @@ impl<'s> Planning<'s> {
                 return self.planner.desired(kind, namespace, &running);
             }
             let mut planner = state.cluster.planner();
-            suspended.iter().for_each(|scope| planner.suspend(scope.as_deref()));
+            for scope in suspended {
+                planner.suspend(scope.as_deref());
+            }
             planner.desired(kind, namespace, &running)
         };
         let Some(mut desired) = plan(&suspended) else { return Planned::default() };

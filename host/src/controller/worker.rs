@@ -235,7 +235,9 @@ impl Worker {
             let task = |namespace| Task::Owned(reconciler.kind.name, namespace);
             self.queue.add(Lane::Withdrawals, task(gateway.into()));
             namespaces.remove(gateway);
-            namespaces.into_iter().for_each(|it| self.queue.add(Lane::Prompt, task(it)));
+            for namespace in namespaces {
+                self.queue.add(Lane::Prompt, task(namespace));
+            }
         }
         for task in self.failures.without_retry().filter(|_| dirty.is_none()) {
             self.queue.add(Lane::Bulk, task.clone());

@@ -195,9 +195,9 @@ pub(super) async fn probe(live: Live) {
         let checks = Confirmer::new(&live, &live.state()).guardrails().take();
         let error = checks.all().await.err().and_then(|unconfirmed| unconfirmed.error);
         if live.state().is_unanswered != error.is_some() {
-            error
-                .iter()
-                .for_each(|error| warn!(error, "cannot confirm that the guardrails are current"));
+            if let Some(error) = &error {
+                warn!(error, "cannot confirm that the guardrails are current");
+            }
             live.update(|state| state.is_unanswered = error.is_some());
         }
     }

@@ -39,6 +39,10 @@ pub(crate) enum Event {
     Watching,
 }
 
+/// Makes the request for one page.
+type ListRequest =
+    fn(&Request, &ListParams) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
 #[derive(Deserialize)]
 struct Page {
     metadata: ListMeta,
@@ -52,14 +56,7 @@ impl Feed {
     }
 
     /// Returns the list's resource version.
-    async fn list(
-        &self,
-        request: fn(
-            &Request,
-            &ListParams,
-        ) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-        mut visit: impl FnMut(Stored),
-    ) -> Result<String> {
+    async fn list(&self, request: ListRequest, mut visit: impl FnMut(Stored)) -> Result<String> {
         let (url, client) = (Request::new(self.api.resource_url()), self.api.clone().into_client());
         let mut params = self.params.clone();
         loop {

@@ -122,7 +122,7 @@ impl Watch {
             Event::ListEnds => self.end_list(Some(served.clone())),
             Event::Stored(object) => self.apply(object, served),
             Event::Deleted(object) => {
-                self.key(&object).into_iter().for_each(|key| self.remove(key))
+                self.key(&object).into_iter().for_each(|key| self.remove(key));
             }
             Event::Watching => self.set_watched(true),
         }

@@ -67,7 +67,9 @@ impl Crowd {
     pub(super) async fn seat(self: &Arc<Self>, address: IpAddr) -> Seat {
         let connection = self.acquire(&self.connections, 1, |clients| {
             let mut counts = HashMap::<_, usize>::new();
-            clients.values().for_each(|client| *counts.entry(client.address).or_default() += 1);
+            for client in clients.values() {
+                *counts.entry(client.address).or_default() += 1;
+            }
             let rank = |client: &Client| {
                 (std::cmp::Reverse(counts.get(&client.address)), *lock(&client.activity))
             };

@@ -151,7 +151,9 @@ impl Reviewer {
             && self.freshness.should_fetch_namespace(live)
         {
             let found = live.fetch(&home).await.map_err(|cause| Failure("lookup", cause))?;
-            found.into_iter().for_each(|namespace| admit.bring(namespace));
+            if let Some(namespace) = found {
+                admit.bring(namespace);
+            }
         }
         let answer = self.pool.judge(&rules, admit).await?;
         if answer.provisional && self.look_up(live, &admit.possible_exports(), admit).await? {

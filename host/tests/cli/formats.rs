@@ -81,6 +81,36 @@ fn review_tools_get_escaped_paths_and_text() {
 }
 
 #[test]
+fn review_tools_get_no_control_character_and_no_link_from_the_input() {
+    let export = "apiVersion: multicluster.x-k8s.io/v1alpha1\nkind: ServiceExport\nmetadata: {name: '[a](1){0}\\'}";
+    let folder = Folder::with(&[("a\u{1b}[2J\u{202e}\u{200f}.yaml", export)]);
+    let github = folder.run("check -f . -o github").stdout;
+    assert!(
+        github.starts_with(r"::warning file=a\u{1b}[2J\u{202e}\u{200f}.yaml,line=3"),
+        "{github}"
+    );
+    assert_eq!(
+        folder.run("check -f . -o sarif").json()["runs"][0]["results"][0]["message"]["text"],
+        r"ServiceExport `default/\[a\](1){{0}}\\` has no Service of its name"
+    );
+}
+
+#[test]
+fn each_command_says_where_a_missing_namespace_keeps_a_policy_from_a_service() {
+    let policy = "apiVersion: exportgate.io/v1alpha1\nkind: ServiceExportPolicy\nmetadata: {name: pci, namespace: istio-system}\n\
+        spec: {namespaceSelector: {matchLabels: {pci: 'true'}}, exportTo: ['.']}";
+    let folder = Folder::with(&[("a.yaml", policy), ("b.yaml", &service("ledger"))]);
+    for command in ["decide", "reach --from web --to default/ledger", "render --target kubernetes"]
+    {
+        let Run { status, stderr, .. } = folder.run(&format!("{command} -f ."));
+        assert!(
+            status == 0 && stderr.contains("is taken not to select objects in `default`"),
+            "{command}: {stderr}"
+        );
+    }
+}
+
+#[test]
 fn colour_is_for_terminals_and_never_comes_from_the_input() {
     let coloured = |variables: &[(&str, &str)]| {
         let mut decide = command(checkout(), &format!("decide {EXAMPLE}"));

@@ -1,8 +1,11 @@
 //! The controller against real API servers, under the chart's RBAC and beside the webhook.
 
 #![cfg(feature = "e2e")]
-#![expect(clippy::indexing_slicing, reason = "helpers of tests may panic")]
+#![expect(clippy::indexing_slicing, clippy::unwrap_used, reason = "helpers of tests may panic")]
 
+#[path = "../istio/dice.rs"]
+#[expect(dead_code, reason = "the other suite uses the rest")]
+mod dice;
 mod exports;
 mod faults;
 mod install;
@@ -10,3 +13,6 @@ mod istio;
 mod registry;
 mod render;
 mod rig;
+mod soak;
+mod tenants;
+mod watches;

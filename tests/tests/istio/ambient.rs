@@ -41,7 +41,7 @@ fn the_gateway_serves_what_is_exported() -> Result<()> {
     assert!(stage.decide(NAMESPACES)?[0].exported);
 
     let mut warned = BTreeSet::new();
-    for (seed, mut dice) in Dice::cases(20) {
+    for (seed, mut dice) in Dice::cases("ISTIO_CASES", 20) {
         stage.set(&[], |_| random_mesh(&mut dice))?;
         stage.await_controller()?;
         let exported = stage.decide(NAMESPACES)?.into_iter().filter(|it| it.exported);

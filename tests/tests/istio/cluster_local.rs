@@ -258,7 +258,7 @@ fn random_settings(dice: &mut Dice) -> Value {
 /// Without policies, the decisions are a prediction of what the two MeshConfigs do.
 fn written_settings_on_random_meshes(stage: &mut Stage) -> Result<()> {
     let mut warned = BTreeSet::new();
-    for (seed, mut dice) in Dice::cases(12) {
+    for (seed, mut dice) in Dice::cases("ISTIO_CASES", 12) {
         let east = random_settings(&mut dice);
         let west = if seed % 2 == 0 { east.clone() } else { random_settings(&mut dice) };
         let [east, west] = [east, west].map(|config| basis(stage, &config, false));
@@ -319,7 +319,7 @@ fn random_rules(dice: &mut Dice, clusters: &[&str]) -> Vec<Value> {
 /// Returns how many times a cluster lost an export that Istio cannot express.
 fn rendered_settings_on_random_meshes(stage: &mut Stage) -> Result<usize> {
     let mut lost = 0;
-    for (seed, mut dice) in Dice::cases(10) {
+    for (seed, mut dice) in Dice::cases("ISTIO_CASES", 10) {
         // The written settings are replaced, whatever they say.
         let basis = basis(stage, &random_settings(&mut dice), true);
         let rules = random_rules(&mut dice, &stage.names());

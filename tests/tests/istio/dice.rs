@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 pub(crate) struct Dice(TestRunner);
 
 impl Dice {
-    /// One for each case, with its seed. `ISTIO_CASES` asks for another number of them.
-    pub(crate) fn cases(usual: u64) -> impl Iterator<Item = (u64, Self)> {
-        let count = std::env::var("ISTIO_CASES").map_or(usual, |count| count.parse().unwrap());
+    /// One for each case, with its seed. The environment's `variable` asks for another number of them.
+    pub(crate) fn cases(variable: &str, usual: u64) -> impl Iterator<Item = (u64, Self)> + use<> {
+        let count = std::env::var(variable).map_or(usual, |count| count.parse().unwrap());
         let config = |seed| Config { rng_seed: RngSeed::Fixed(seed), ..Config::default() };
         (1..=count).map(move |seed| (seed, Self(TestRunner::new(config(seed)))))
     }
 
-    fn below(&mut self, limit: usize) -> usize {
+    pub(crate) fn below(&mut self, limit: usize) -> usize {
         any::<usize>().new_tree(&mut self.0).unwrap().current() % limit
     }
 

@@ -22,7 +22,7 @@ fn every_kind_is_seen_where_we_say() -> Result<()> {
     let mut stage = Stage::start(&[Primary("local")], &[])?;
     let _controller = stage.controller()?;
     let mut annotated = 0;
-    for (seed, mut dice) in Dice::cases(24) {
+    for (seed, mut dice) in Dice::cases("ISTIO_CASES", 24) {
         stage.set(&[], |_| random_mesh(&mut dice, seed))?;
         stage.await_controller()?;
         agree(&predicted(&stage)?, || sent(&stage, seed)).with_context(|| stage.describe(seed))?;

@@ -109,3 +109,14 @@ fn the_webhook_can_only_read_and_only_what_it_watches() -> Result<()> {
     assert!(verbs.all(|verb| ["get", "list", "watch"].contains(&verb)));
     Ok(())
 }
+
+#[test]
+fn the_alert_rules_are_installed_on_request() -> Result<()> {
+    assert!(!template("cluster=east")?.contains("PrometheusRule"));
+    let rendered = template("alerts.enabled=true,alerts.labels.release=monitoring")?;
+    let rule = rendered.split("---").find(|it| it.contains("kind: PrometheusRule")).unwrap();
+    let rule: Value = serde_saphyr::from_str(rule)?;
+    assert_eq!(rule["metadata"]["labels"]["release"], "monitoring");
+    assert_eq!(rule["spec"]["groups"][0]["rules"][0]["alert"], "ExportgateWatchBehind");
+    Ok(())
+}

@@ -6,6 +6,7 @@
 mod admission;
 mod chart;
 mod crds;
+mod crowds;
 mod lifecycle;
 mod modules;
 mod server;

@@ -12,11 +12,11 @@ use tempfile::NamedTempFile;
 use crate::{review, says};
 
 const INPUT: &str = "--filename=tests/tests/webhook/cluster.yaml";
-const LOOP: &str = "(loop $ever (br $ever))";
+pub(crate) const LOOP: &str = "(loop $ever (br $ever))";
 
 /// A module that takes any rules and allows any review, but does `mischief` first if the review has
 /// a `!`. It stays broken after that, so only a new instance answers again.
-fn module(mischief: &str) -> Result<NamedTempFile> {
+pub(crate) fn module(mischief: &str) -> Result<NamedTempFile> {
     let response = |uid| {
         let response = json!({"uid": uid, "allowed": true});
         json!({"ok": {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}})
@@ -67,11 +67,11 @@ fn flags(module: &NamedTempFile) -> [&str; 5] {
     [INPUT, "--cluster=east", "--memory=8", "--module", module.path().to_str().unwrap()]
 }
 
-fn serve(module: &NamedTempFile, more: &[&str]) -> Result<Webhook> {
+pub(crate) fn serve(module: &NamedTempFile, more: &[&str]) -> Result<Webhook> {
     Webhook::plain(&[&flags(module), more].concat())
 }
 
-fn message(response: &Value) -> &str {
+pub(crate) fn message(response: &Value) -> &str {
     response["status"]["message"].as_str().unwrap_or_default()
 }
 

@@ -66,15 +66,12 @@ fn narrower_export_to<'a>(
     if lists.is_empty() || service.inline.export_to.is_some() {
         return None;
     }
-    let (now, gateway) = match &service.managed_export_to {
-        Some(written) => {
-            let stays_exported = resolver.keeping_in(resolution, suspensions).is_none();
-            (Some(&*written.value), suspensions.gateway_namespace.filter(|_| stays_exported))
-        }
-        None => {
-            let gateway = resolver.rules.gateway_namespace();
-            (suspensions.default_export_to, gateway.filter(|_| resolution.reason.is_exported()))
-        }
+    let (now, gateway) = if let Some(written) = &service.managed_export_to {
+        let stays_exported = resolver.keeping_in(resolution, suspensions).is_none();
+        (Some(&*written.value), suspensions.gateway_namespace.filter(|_| stays_exported))
+    } else {
+        let gateway = resolver.rules.gateway_namespace();
+        (suspensions.default_export_to, gateway.filter(|_| resolution.reason.is_exported()))
     };
     // Where nobody knows who sees the Service now, only its own namespace is sure to.
     let at_most = now.unwrap_or(ExportTo::private());

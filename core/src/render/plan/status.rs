@@ -125,7 +125,14 @@ impl RuleStatus {
         }
     }
 
-    fn hold(&mut self, cause: &str) {
+    fn fail(&mut self, failure: Option<&Failure>) {
+        if let Some(Failure { reason, cause, .. }) = failure {
+            self.deny(IN_EFFECT, reason, cause);
+        }
+    }
+
+    fn hold(&mut self, suspension: Option<&str>) {
+        let Some(cause) = suspension else { return };
         let message = format_args!(
             "the controller widens nothing in its scope, and only does what valid guardrails call \
              for, since {cause}"
@@ -179,10 +186,8 @@ impl<'s, 'a> Statuses<'s, 'a> {
                 None if is_mesh => suspensions.any(),
                 None => suspensions.cluster.as_deref(),
             };
-            suspension.into_iter().for_each(|cause| status.hold(cause));
-            if let Some(Failure { reason, cause, .. }) = failures.first().filter(|_| is_mesh) {
-                status.deny(IN_EFFECT, reason, cause);
-            }
+            status.hold(suspension);
+            status.fail(failures.first().filter(|_| is_mesh));
         }
         let failures =
             failures.iter().map(|it| ([it.namespace.as_deref(), it.name.as_deref()], it));
@@ -210,8 +215,8 @@ impl<'s, 'a> Statuses<'s, 'a> {
         for (rule, suspension) in policies.chain(guardrails).chain(mesh) {
             let Some(status) = self.by_rule.get_mut(&rule.id) else { continue };
             status.services += 1;
-            suspension.into_iter().for_each(|cause| status.hold(cause));
-            failure.into_iter().for_each(|it| status.deny(IN_EFFECT, it.reason, &it.cause));
+            status.hold(suspension);
+            status.fail(failure);
         }
         self.note_findings(checks.service_and_exports(resolution), setter);
         if let Some(status) = setter.and_then(|policy| self.by_rule.get_mut(&policy.id))
