@@ -8,9 +8,10 @@ test-alerts:
 # `make test` takes the first seed for 60 steps.
 SOAK_SEEDS ?= 3
 SOAK_STEPS ?= 600
-.PHONY: soak
-soak: modules kubernetes-tools
-	SOAK_SEEDS=$(SOAK_SEEDS) SOAK_STEPS=$(SOAK_STEPS) \
+.PHONY: soak soak-faults
+soak: soak-faults
+soak-faults: build kubernetes-tools
+	EXPORTGATE=$(abspath $(EXPORTGATE)) SOAK_SEEDS=$(SOAK_SEEDS) SOAK_STEPS=$(SOAK_STEPS) \
 		cargo test --locked --all-features --test controller soak -- --nocapture
 
 bench-controller: build kubernetes-tools

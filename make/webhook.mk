@@ -14,7 +14,8 @@ bench-webhook: build kubernetes-tools
 	@command -v wrk >/dev/null || { echo "error: this benchmark needs wrk" >&2; exit 1; }
 	EXPORTGATE=$(abspath $(EXPORTGATE)) cargo test --locked --package exportgate-tests --bench webhook
 
-.PHONY: soak
-soak: build kubernetes-tools
+.PHONY: soak soak-webhook
+soak: soak-webhook
+soak-webhook: build kubernetes-tools
 	EXPORTGATE=$(abspath $(EXPORTGATE)) \
 		cargo test --locked --package exportgate-tests --bench webhook -- soak

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::base::{Name, Place, listed};
 use crate::index::Directory;
-use crate::model::{Field, Guardrail, Mode, PublishingType};
+use crate::model::{ExportTo, Field, Guardrail, Mode, PublishingType};
 use crate::policy::Resolution;
 
 /// One of a guardrail's limits, compared with one Service.
@@ -44,6 +44,20 @@ impl<'a> Resolution<'a> {
             rule.publishing_types()
                 .is_some_and(|publishing_types| !publishing_types.contains(&published_as))
         })
+    }
+
+    /// An import belongs to the controller that made it, and some replace its annotations, so it gets
+    /// no first one. Anyone can label a Service as an import, though, so that lifts no guardrail.
+    pub(crate) fn is_left_unannotated(
+        &self,
+        default: &'a ExportTo,
+        directory: &Directory<'a>,
+    ) -> bool {
+        let (service, home) = (self.service, self.service.header.namespace());
+        let mut limits = self.enforcing().flat_map(|rule| &rule.limits.export_to);
+        service.is_derived
+            && service.annotation().is_none()
+            && limits.all(|limit| directory.beyond(default, &limit.value, home).is_empty())
     }
 
     /// Each limit that `guardrail` has, whether it enforces or not.

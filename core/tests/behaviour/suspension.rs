@@ -19,13 +19,18 @@ const LIMIT: &str = "Guardrail near | | spec: {limits: {exportTo: ['.', web]}}";
 const WITHDRAWN: &str =
     "delete ServiceExport shop/cart: withdrawn, since guardrail `pci` limits `export` to `Never`";
 
-/// Each manifest as JSON, whether it is valid or not.
+/// Each manifest as JSON, whether it is valid or not: `render` passes on a kind that it does not read.
 fn objects(shorthand: &str) -> Vec<Value> {
-    let disguised = yaml(shorthand).replace("{apiVersion: ", "{apiVersion: x.example/v1, real: ");
+    let disguised = yaml(shorthand)
+        .replace("{apiVersion: ", "{apiVersion: v1, kind: Other, real: {apiVersion: ")
+        .replace(", metadata: {name:", "}, metadata: {generateName: a}, own: {name:");
     let sources = [exportgate_core::Source::new("in.yaml", &disguised)];
     let mut objects = fleet("Namespace a").render(None, &sources).unwrap().manifests;
     for object in &mut objects {
-        object["apiVersion"] = object.as_object_mut().unwrap().remove("real").unwrap();
+        let fields = object.as_object_mut().unwrap();
+        let [real, own] = ["real", "own"].map(|field| fields.remove(field).unwrap());
+        fields.extend(real.as_object().unwrap().clone());
+        fields["metadata"] = own;
     }
     objects
 }
@@ -205,6 +210,12 @@ fn an_import_is_annotated_only_where_a_guardrail_calls_for_it() {
     let import = "Service shop/cart | labels: {multicluster.kubernetes.io/service-name: cart}";
     let private = "Policy shop/default | | spec: {exportTo: ['.']}";
     assert_eq!(plan(&live(&[SHOP, private, import])), [""; 0]);
+    let findings = fleet(&["Namespace shop", private, import].join("\n")).check();
+    assert_eq!(
+        findings[0].message,
+        "Service `shop/cart` is an import, which exportgate does not annotate, so Istio shows it to `*`"
+    );
+    assert_eq!(effects(&live(&[SHOP, private, import]), &[])["default"], "NotApplied");
     assert!(plan(&live(&[SHOP, private, import, LIMIT]))[0].contains("visible to `shop`,"));
 }
 

@@ -105,6 +105,10 @@ impl East {
     }
 }
 
+fn is_import(manifest: &Value) -> bool {
+    !manifest["metadata"]["labels"]["mirror.linkerd.io/mirrored-service"].is_null()
+}
+
 fn config_map(fleet: &Fleet, cluster: &str, sources: &[Source]) -> Value {
     let Ok(ServiceSettings::Managed { mesh_config, .. }) =
         fleet.service_settings(Some(cluster), sources)
@@ -172,6 +176,8 @@ proptest! {
     #[test]
     fn earlier_rules_leave_no_trace(east in east(), earlier in east()) {
         let is_rule = |kind: &str| !matches!(kind, "Service" | "ServiceExport");
+        // An import keeps an annotation that it has, and gets no first one.
+        let east = East(east.0.into_iter().filter(|it| !is_import(it)).collect());
         let objects = east.only(|kind| !is_rule(kind));
         let marked = earlier.only(is_rule).and(objects.0).applied().only(|kind| !is_rule(kind));
         let end = |east: East| -> Vec<_> { east.applied().sorted().0.into_iter().map(tidied).collect() };
@@ -209,8 +215,8 @@ proptest! {
         for (decided, seen) in decisions.iter().zip(&seen) {
             let is_it = |it: &&Value| it["metadata"]["namespace"] == *decided.namespace && it["metadata"]["name"] == *decided.name;
             let service = own.all("Service").find(is_it).unwrap();
-            // What an owner wrote is for findings and admission to judge.
-            if service["metadata"]["annotations"][EXPORT_TO].as_str().is_none_or(str::is_empty) {
+            // What an owner wrote is for findings and admission to judge, and so is an import.
+            if service["metadata"]["annotations"][EXPORT_TO].as_str().is_none_or(str::is_empty) && !is_import(service) {
                 prop_assert_eq!(&seen.export_to, &decided.export_to);
             }
             // Istio keeps its built-in hosts local, whatever is asked of it.

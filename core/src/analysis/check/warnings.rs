@@ -18,6 +18,7 @@ impl<'a> ObjectChecks<'_, 'a> {
             }
         }
         findings.extend(self.still_exported(resolution));
+        findings.extend(self.unannotated_import(resolution));
         findings.extend(self.resolver.profile().cannot_export(self.resolver, resolution));
         if resolution.reason.is_exported() {
             findings.extend(self.gateway_blind(resolution));
@@ -85,6 +86,25 @@ impl<'a> ObjectChecks<'_, 'a> {
                 .with_related(guardrail.header.place_of(limit.span), "the limit")
                 .with_help(APPLY)
         })
+    }
+
+    fn unannotated_import(&self, resolution: &Resolution<'a>) -> Option<Finding> {
+        let (header, inherited) = (&resolution.service.header, resolution.export_to.winner());
+        let default = self.resolver.rules.default_export_to(Kind::Service);
+        let is_wider = resolution.is_left_unannotated(default, self.directory)
+            && !self.directory.beyond(default, inherited.value, header.namespace()).is_empty();
+        let place = is_wider.then(|| inherited.place())??;
+        let message = format!(
+            "{} is an import, which exportgate does not annotate, so Istio shows it to `{default}`",
+            header.id
+        );
+        let help = "annotate the exported Service so that the import gets that, or use a guardrail";
+        Some(
+            header
+                .finding(Code::NotApplied, message)
+                .with_related(place, "set here")
+                .with_help(help),
+        )
     }
 
     fn gateway_blind(&self, resolution: &Resolution<'a>) -> Option<Finding> {

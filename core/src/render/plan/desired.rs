@@ -61,13 +61,7 @@ fn annotation<'a>(
         return None;
     }
     let (home, default) = (service.header.namespace(), rules.default_export_to(Kind::Service));
-    // An import belongs to the controller that made it, and some replace its annotations. Anyone can
-    // label a Service as an import, though, so that lifts no guardrail.
-    let mut limits = resolution.enforcing().flat_map(|rule| &rule.limits.export_to);
-    if service.is_derived
-        && service.managed_export_to.is_none()
-        && limits.all(|limit| directory.beyond(default, &limit.value, home).is_empty())
-    {
+    if resolution.is_left_unannotated(default, directory) {
         return None;
     }
     let decided = directory.names(&resolution.export_to_lists(), home);

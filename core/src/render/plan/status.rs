@@ -218,7 +218,10 @@ impl<'s, 'a> Statuses<'s, 'a> {
             status.hold(suspension);
             status.fail(failure);
         }
-        self.note_findings(checks.service_and_exports(resolution), setter);
+        // An import is never exported, so what departs from a policy there is its `exportTo`.
+        let of_import =
+            resolution.export_to.winner().object().filter(|_| resolution.service.is_derived);
+        self.note_findings(checks.service_and_exports(resolution), of_import.or(setter));
         if let Some(status) = setter.and_then(|policy| self.by_rule.get_mut(&policy.id))
             && status.is_in_effect()
             && resolution.export.winner().value == resolution.mode
