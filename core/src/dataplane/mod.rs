@@ -32,6 +32,7 @@ pub(crate) use egress_rules::{
 };
 pub use enforce::{Event, Filter, Step};
 pub use options::{Options, Protocol, Role};
+pub(crate) use packed::compressed;
 pub use proxy::Proxy;
 
 /// A name that lies in the map itself. In a large mesh, each pointer costs a miss of the cache.

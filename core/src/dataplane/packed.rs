@@ -22,12 +22,16 @@ struct Lists {
     services: Vec<Entry>,
 }
 
+pub(crate) fn compressed(json: &[u8]) -> Vec<u8> {
+    compress_to_vec_zlib(json, LEVEL)
+}
+
 impl Config {
     /// None if a filter would refuse to unpack it.
     pub(crate) fn into_packed(mut self) -> Option<Self> {
         let lists = Lists { gates: take(&mut self.gates), services: take(&mut self.services) };
         let json = serde_json::to_vec(&lists).ok().filter(|json| json.len() <= MAX_BYTES)?;
-        let packed = Some(BASE64_STANDARD.encode(compress_to_vec_zlib(&json, LEVEL)));
+        let packed = Some(BASE64_STANDARD.encode(compressed(&json)));
         let remotes = take(&mut self.remotes).into_iter().map(Self::into_packed);
         Some(Self { packed, remotes: remotes.collect::<Option<_>>()?, ..self })
     }

@@ -96,8 +96,18 @@ impl Rules {
         self.invalid.iter().any(|rule| is_setup(rule.header.id.kind))
     }
 
+    /// Its kind comes first in the order of objects.
     pub(crate) fn invalid_mesh(&self) -> Option<&Invalid> {
-        self.invalid.iter().map(|rule| &**rule).find(|rule| rule.header.id.kind == Kind::ExportMesh)
+        self.invalid
+            .first()
+            .map(|rule| &**rule)
+            .filter(|rule| rule.header.id.kind == Kind::ExportMesh)
+    }
+
+    /// The gateways and the registry of an invalid ExportMesh in a live cluster.
+    pub(crate) fn readable_part_of_mesh(&self) -> Option<&MeshSpec> {
+        let Object::Mesh(mesh) = self.invalid_mesh()?.readable_part.as_ref()? else { return None };
+        Some(&mesh.spec)
     }
 
     /// The cluster-local hosts that decisions go by.

@@ -95,6 +95,18 @@ impl LiveCluster {
         self.rules_version += u64::from(id.affects_rules());
     }
 
+    /// The entries of Istio's default `exportTo` for Services, as it was when it was last known.
+    pub fn last_default_export_to(&self) -> Option<String> {
+        self.default_export_to().or(self.last_default_export_to.as_ref()).map(ToString::to_string)
+    }
+
+    /// Takes over what [`last_default_export_to`](Self::last_default_export_to) gave another
+    /// process, unless this one has known the default itself.
+    pub fn recall_default_export_to(&mut self, entries: &str) {
+        let entries: Vec<_> = entries.split(", ").collect();
+        self.last_default_export_to.get_or_insert_with(|| ExportTo::as_istio_reads(&entries));
+    }
+
     fn remember_default(&mut self) {
         if let Some(known) = self.default_export_to() {
             self.last_default_export_to = Some(known.clone());
@@ -105,7 +117,8 @@ impl LiveCluster {
     pub(super) fn default_export_to(&self) -> Option<&ExportTo> {
         let rules = self.index.rules();
         let is_unlisted = rules.mesh_config.is_none() && self.is_behind(Kind::ConfigMap);
-        (!is_unlisted && !rules.has_invalid_setup()).then(|| rules.default_export_to(Kind::Service))
+        (!is_unlisted && rules.missing_mesh_config().is_none() && !rules.has_invalid_setup())
+            .then(|| rules.default_export_to(Kind::Service))
     }
 
     pub(super) fn is_behind(&self, kind: Kind) -> bool {

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use crate::base::{Name, listed};
 use crate::index::{Cluster, LiveCluster, Rules};
-use crate::model::{ExportTo, Invalid, Kind, Object};
+use crate::model::{ExportTo, Invalid, Kind};
 
 /// Each with its cause, in words.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +22,9 @@ pub(crate) struct Suspensions<'a> {
     pub may_miss_requests: bool,
     /// Istio's default for Services, or else the last that was known, if any.
     pub default_export_to: Option<&'a ExportTo>,
+    /// Whether the MeshConfig that the ExportMesh names is not there. If it was deleted, istiod has
+    /// gone back to `*`. If its name is misspelt, istiod has not.
+    pub is_mesh_config_missing: bool,
     /// The gateway's namespace, even where the ExportMesh that names it is invalid.
     pub gateway_namespace: Option<&'a Name>,
     live: Option<&'a Cluster>,
@@ -33,14 +36,21 @@ impl<'a> Suspensions<'a> {
         let behind = (!live.behind.is_empty()).then(|| {
             format!("the watch of {} is behind", listed(live.behind.iter().map(|it| it.plural)))
         });
-        let cause = behind.or_else(|| cluster.why_suspended());
+        let lacking = cluster.why_suspended();
+        // A filter that is made anew has only the Services in the index.
+        let setup =
+            [Kind::ExportMesh, Kind::ConfigMap, Kind::MutatingWebhookConfiguration, Kind::Service];
         let mut suspensions = Self {
-            is_setup_unknown: cause.is_some() || rules.has_invalid_setup(),
-            cluster: cause,
+            is_setup_unknown: lacking.is_some()
+                || rules.has_invalid_setup()
+                || setup.into_iter().any(|kind| live.is_behind(kind)),
+            cluster: behind.or(lacking),
+            is_mesh_config_missing: rules.missing_mesh_config().is_some()
+                && !live.is_behind(Kind::ConfigMap),
             namespaces: BTreeMap::new(),
             may_miss_requests: live.is_behind(Kind::ServiceExport),
             default_export_to: live.default_export_to().or(live.last_default_export_to.as_ref()),
-            gateway_namespace: rules.gateway_namespace().or_else(|| of_invalid_mesh(rules)),
+            gateway_namespace: rules.gateway_namespace().or_else(|| gateway_of_invalid_mesh(rules)),
             live: Some(cluster),
         };
         for Invalid { header, .. } in cluster.invalid() {
@@ -95,7 +105,7 @@ impl<'a> Suspensions<'a> {
     }
 }
 
-fn of_invalid_mesh(rules: &Rules) -> Option<&Name> {
-    let Object::Mesh(mesh) = rules.invalid_mesh()?.readable_part.as_ref()? else { return None };
-    Some(&mesh.spec.declared(&rules.cluster)?.gateway.as_ref()?.namespace.as_ref()?.0)
+fn gateway_of_invalid_mesh(rules: &Rules) -> Option<&Name> {
+    let own = rules.readable_part_of_mesh()?.declared(&rules.cluster)?;
+    Some(&own.gateway.as_ref()?.namespace.as_ref()?.0)
 }

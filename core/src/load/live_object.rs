@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::CLUSTER;
-use super::placeholder::with_gateways;
+use super::placeholder::with_readable_part;
 use super::recognize::known_kind;
 use crate::base::{Error, Node};
 use crate::load::{TypeMeta, identity, parse_stored, read_stored};
@@ -66,7 +66,7 @@ impl LiveObject {
         };
         let manifest =
             to_raw_value(&used_by(&object, &node)).map_err(|it| no_object(&it.to_string()))?;
-        Ok(Some(Self { object: with_gateways(object, &node), manifest }))
+        Ok(Some(Self { object: with_readable_part(object, &node), manifest }))
     }
 
     /// Reads the JSON that an API server has stored under `key`. None if exportgate has no use for it.

@@ -48,9 +48,9 @@ impl LiveObject {
     }
 }
 
-/// Of an invalid ExportMesh, the namespaces of its gateways. Without them, to cut an `exportTo`
-/// down to a guardrail's limit would hide the Service from the gateway.
-pub(super) fn with_gateways(object: Object, node: &Node<'_>) -> Object {
+/// Of an invalid ExportMesh, what it takes to apply guardrails: where the registry is, and the
+/// gateways' namespaces, from which a narrower `exportTo` must not hide an exported Service.
+pub(super) fn with_readable_part(object: Object, node: &Node<'_>) -> Object {
     let Object::Invalid(invalid) = &object else { return object };
     let Invalid { header, findings, .. } = &**invalid;
     if header.id.kind != Kind::ExportMesh {
@@ -60,8 +60,10 @@ pub(super) fn with_gateways(object: Object, node: &Node<'_>) -> Object {
         let text = |path: &[&str]| cluster.get(path).and_then(Node::text);
         Some(json!({"name": text(&["name"])?, "gateway": {"namespace": text(&["gateway", "namespace"])?}}))
     });
-    let part = json!({"metadata": {}, "spec": {"clusters": clusters.collect::<Value>()}});
-    let readable_part = valid(header, &part);
+    let clusters: Value = clusters.collect();
+    let part = |registry: Option<Value>| json!({"metadata": {}, "spec": {"clusters": clusters, "registry": registry}});
+    let registry = node.get(&["spec", "registry"]).map(Node::to_json);
+    let readable_part = valid(header, &part(registry)).or_else(|| valid(header, &part(None)));
     Object::Invalid(
         Invalid { header: header.clone(), findings: findings.clone(), readable_part }.into(),
     )

@@ -5,11 +5,16 @@ use crate::model::{Coverage, Guardrail, Match, Mode, Profile};
 use crate::policy::{Resolution, Resolver, mesh_profile};
 
 impl<'a> Resolution<'a> {
-    /// The enforcing guardrails that are known to cover the Service. One that only may cover it
-    /// takes nothing away, or a misspelling in the ExportMesh would withdraw every export.
+    /// The enforcing guardrails that take something away during a suspension.
     pub(crate) fn binding(&self) -> impl Iterator<Item = &'a Guardrail> {
-        let covering = self.guardrails.iter().filter(|(_, how)| *how == Coverage::Covered);
+        let covering = self.guardrails.iter().filter(|(_, how)| self.is_binding(*how));
         covering.map(|(guardrail, _)| *guardrail).filter(|guardrail| guardrail.enforces)
+    }
+
+    /// A guardrail does not bind if only the fault makes it seem to cover the Service. Otherwise a
+    /// misspelling in the ExportMesh would withdraw every export.
+    pub(crate) fn is_binding(&self, coverage: Coverage) -> bool {
+        coverage == Coverage::Covered || coverage == Coverage::Assumed && !self.lacks_labels
     }
 }
 

@@ -138,6 +138,8 @@ pub(crate) struct Resolution<'a> {
     pub consumers: Chain<'a, &'a Consumers>,
     /// The guardrails that select it, those with an exception for it included.
     pub guardrails: Vec<(&'a Guardrail, Coverage)>,
+    /// Whether labels that guardrails need may be unknown only because of a fault.
+    pub lacks_labels: bool,
     /// The policies that select it.
     pub policies: Vec<&'a Policy>,
     /// The rules of which unknown labels settled whether they select it.
@@ -213,6 +215,7 @@ pub(crate) struct Resolver<'a> {
     namespace_policies: Vec<(&'a Policy, Match)>,
     mesh_policies: Vec<(&'a Policy, Match)>,
     pub guardrails: Vec<&'a Guardrail>,
+    lacks_labels: bool,
 }
 
 impl<'a> Resolver<'a> {
@@ -239,6 +242,9 @@ impl<'a> Resolver<'a> {
             objects: index.in_namespace(name),
             cluster,
             namespace,
+            lacks_labels: rules.invalid_mesh().is_some()
+                || rules.is_undeclared()
+                || index.in_namespace(name).namespace.is_none(),
             service_policies,
             namespace_policies,
             mesh_policies: policies_of(&rules.root_namespace).collect(),
@@ -323,6 +329,7 @@ impl<'a> Resolver<'a> {
             export_to: Chain::new(ExportTo::everyone(), "every namespace"),
             consumers: Chain::new(Consumers::everyone(), "no limit on callers"),
             guardrails: Vec::new(),
+            lacks_labels: self.lacks_labels,
             policies: Vec::new(),
             unknown_matches: Vec::new(),
             request: None,

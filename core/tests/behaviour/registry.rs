@@ -266,10 +266,20 @@ fn in_the_scope_of_an_invalid_rule_only_a_guardrail_withdraws() {
         cluster.insert(LiveObject::read(&object.to_string()).unwrap().unwrap());
     };
     let registry = json!({"registry": {"etcd": {"endpoints": ["http://localhost:2379"]}}});
-    add(&mut cluster, "ExportMesh", "default", registry);
+    add(&mut cluster, "ExportMesh", "default", registry.clone());
     add(&mut cluster, "ServiceExportPolicy", "broken", json!({"export": "Maybe"}));
     etcd.take(cluster.registry().unwrap().unwrap().plan(&etcd.stored(), &Addresses::new()));
     assert_eq!(etcd.all("address"), ["10.0.0.1"]);
+    add(
+        &mut cluster,
+        "ExportMesh",
+        "default",
+        json!({"registry": registry["registry"], "profil": "MCS"}),
+    );
+    assert_eq!(
+        cluster.registry().unwrap().unwrap().plan(&etcd.stored(), &Addresses::new()).steps,
+        []
+    );
     add(&mut cluster, "ExportMesh", "default", json!({"registry": {}}));
     assert_eq!(cluster.registry().unwrap_err().message, "ExportMesh `default` is invalid");
 

@@ -138,6 +138,8 @@ fn a_guardrail_that_only_may_cover_a_service_withdraws_nothing() {
     let cluster = exported(&[by_label, "ExportMesh default | | spec: {profil: MCS}"]);
     assert_eq!(plan(&cluster), [""; 0]);
     assert_eq!(effects(&cluster, &[])["eu"], "Held");
+    // Here the labels are unknown with or without the fault, so the guardrail applies.
+    assert_eq!(plan(&exported(&[by_label, BROKEN])), [WITHDRAWN.replace("pci", "eu")]);
 }
 
 #[test]
@@ -151,6 +153,14 @@ fn a_first_annotation_never_shows_a_service_to_more_than_the_default_did() {
         "`shop` and `web`, within guardrail `near`"
     );
 
+    // istiod goes by `*` if the ConfigMap was deleted, and by `.` if its name is misspelt.
+    let private = mesh_config("defaultServiceExportTo: [\".\"]");
+    let misspelt = "ExportMesh default | | spec: {meshConfig: istio-system/itsio}";
+    assert_eq!(
+        visible_to(&live(&[SHOP, LIMIT, &private, misspelt])),
+        "`shop`, within guardrail `near`"
+    );
+
     let invalid = mesh_config("serviceSettings: 1");
     let mut cluster =
         live(&[SHOP, LIMIT, &mesh_config("defaultServiceExportTo: [audit, web]"), &invalid]);
@@ -162,6 +172,9 @@ fn a_first_annotation_never_shows_a_service_to_more_than_the_default_did() {
     add(&mut cluster, &[SHOP, LIMIT, &invalid].join("\n"));
     cluster.set_behind(Vec::new());
     assert_eq!(visible_to(&cluster), "`shop`, within guardrail `near`");
+    let earlier = live(&[&mesh_config("defaultServiceExportTo: [\".\", web]")]);
+    cluster.recall_default_export_to(&earlier.last_default_export_to().unwrap());
+    assert_eq!(plan(&cluster), [""; 0]);
 }
 
 #[test]
@@ -185,6 +198,25 @@ fn the_webhook_lets_the_controller_narrow_and_no_owner_widen() {
     assert_eq!(response(&cluster, &annotated("shop"), &annotated("shop,web"))["allowed"], false);
     let own = "Service shop/cart | annotations: {networking.istio.io/exportTo: 'shop,web'}";
     assert_eq!(response(&cluster, "Service shop/cart", own)["allowed"], false);
+}
+
+#[test]
+fn the_label_is_withdrawn_before_an_annotation_is_written_that_may_not_fit() {
+    let labelled = r#"Service shop/cart | labels: {istio.io/global: 'true'}, annotations: {exportgate.io/managed: '{"istio.io/global":"true"}'}"#;
+    for fault in ["", BROKEN] {
+        let cluster = live(&[
+            SHOP,
+            "ExportMesh default | | spec: {profile: IstioAmbient}",
+            labelled,
+            NEVER,
+            LIMIT,
+            fault,
+        ]);
+        let changes = json!(cluster.planner().changes("shop", "cart"));
+        assert_eq!(changes[0]["labels"], json!({"istio.io/global": null}));
+        assert_eq!(changes[0]["annotations"], json!({"exportgate.io/managed": null}));
+        assert_eq!(changes[1]["annotations"]["networking.istio.io/exportTo"], "shop,web");
+    }
 }
 
 #[test]

@@ -252,6 +252,30 @@ fn to_break_a_policy_and_delete_the_plugin_is_no_way_past_a_guardrail() {
 }
 
 #[test]
+fn what_a_tenant_passes_off_as_a_gateways_plugin_is_not_kept() {
+    let mut cluster = Cluster::with(&["shop"]);
+    cluster.reconcile(GATEWAY);
+    cluster.1.insert("shop".to_owned(), cluster.1[GATEWAY].clone());
+    cluster.add("ServiceExportPolicy", "shop/broken", &json!({"export": "Maybe"}));
+    assert!(cluster.desired("shop").objects.is_empty());
+}
+
+#[test]
+fn the_waypoints_of_a_very_large_namespace_are_not_all_given_every_service() {
+    let mut cluster = Cluster::with(&["shop"]);
+    cluster.add(
+        "ExportMesh",
+        "/default",
+        &json!({"profile": "IstioAmbient", "filter": {"url": "f"}}),
+    );
+    (0..2000).for_each(|number| cluster.service(&format!("shop/s{number}"), 80));
+    assert_eq!(
+        cluster.reconcile("shop"),
+        ["the rules of namespace `shop` are too large for a WasmPlugin"]
+    );
+}
+
+#[test]
 fn only_the_namespaces_that_the_gateway_opens_need_to_be_confirmed() {
     let mut cluster = Cluster::with(&["a", "b", "c"]);
     cluster.reconcile(GATEWAY);

@@ -90,9 +90,7 @@ proptest! {
     #[test]
     fn a_suspension_holds_up_nothing_that_a_guardrail_calls_for(mesh in mesh(), limits in guardrail(), fault in 0..3) {
         let mut objects = at_rest(east(&mesh));
-        // Without these, a guardrail that selects clusters by label only may cover a Service.
         prop_assume!(live(&objects).planner().survey().held.is_empty());
-        prop_assume!(objects.iter().any(|it| it["spec"]["clusters"].is_array()) || limits.to_string().matches("clusterSelector").count() == 0);
         objects.push(ours("ExportGuardrail", "", "new", &limits));
         let suspended = |objects: &[Value]| {
             let broken = match fault {

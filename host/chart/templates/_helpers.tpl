@@ -11,6 +11,13 @@
 {{ include "exportgate.name" . | trunc 48 | trimSuffix "-" }}-controller
 {{- end }}
 
+{{/* The controller's user name. Empty unless it may write. */}}
+{{- define "exportgate.controller.user" -}}
+{{- if and .Values.controller.enabled (not .Values.controller.dryRun) -}}
+system:serviceaccount:{{ .Release.Namespace }}:{{ include "exportgate.controller.name" . }}
+{{- end -}}
+{{- end }}
+
 {{/* Both take the context and a component: (list . "webhook"). */}}
 {{- define "exportgate.selector" -}}
 app.kubernetes.io/name: exportgate

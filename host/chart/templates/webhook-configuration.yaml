@@ -81,8 +81,7 @@ spec:
 {{- /* By name, which nobody can change. A label would let a namespace exempt itself. */}}
 {{- $exempt := append $webhook.exemptNamespaces .Release.Namespace | uniq }}
 {{- $judged := dict "matchExpressions" (list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" $exempt)) }}
-{{- $hasWriter := and .Values.controller.enabled (not .Values.controller.dryRun) }}
-{{- $writer := printf "system:serviceaccount:%s:%s" .Release.Namespace (include "exportgate.controller.name" .) }}
+{{- $writer := include "exportgate.controller.user" . }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -113,7 +112,7 @@ webhooks:
       || object.metadata.?labels != oldObject.metadata.?labels
       || object.metadata.?annotations != oldObject.metadata.?annotations
       || request.kind.kind != 'Namespace' && object.?spec != oldObject.?spec
-  {{- if $hasWriter }}
+  {{- if $writer }}
   - name: is-not-the-controller
     expression: {{ printf "request.userInfo.username != %q" $writer | quote }}
   {{- end }}
@@ -133,7 +132,7 @@ webhooks:
   clientConfig: {{ toJson $client }}
   rules:
   {{- include "exportgate.reviewRules" (list . "FailOpen") }}
-{{- if $hasWriter }}
+{{- if $writer }}
 # The controller's writes are judged too, but it must be able to narrow while the webhook is down.
 - name: controller.exportgate.io
   admissionReviewVersions: [v1]

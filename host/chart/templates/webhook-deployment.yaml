@@ -47,6 +47,9 @@ spec:
         {{- with .Values.cluster }}
         - {{ printf "--cluster=%s" . | quote }}
         {{- end }}
+        {{- with include "exportgate.controller.user" . }}
+        - {{ printf "--controller-user=%s" . | quote }}
+        {{- end }}
         {{- if eq $webhook.mode "audit" }}
         - --audit
         {{- end }}

@@ -52,6 +52,10 @@ pub(super) struct Serve {
     #[arg(long)]
     audit: bool,
 
+    /// The controller's user. Where its write gets no verdict, the webhook's failure policy decides
+    #[arg(long, value_name = "USER")]
+    controller_user: Option<String>,
+
     /// How long to go on serving after SIGTERM, while the API server learns that this pod is going
     #[arg(long, value_name = "SECONDS", default_value = "0", value_parser = seconds)]
     drain: Duration,
@@ -91,7 +95,7 @@ impl Serve {
             let listener = listener.with_context(|| format!("cannot listen on {}", self.listen))?;
             let certificate = (self.tls_cert.clone().zip(self.tls_key.clone()))
                 .map(|(chain, key)| CertificateFiles { chain, key });
-            let reviewer = Reviewer::new(subject, pool, self.audit);
+            let reviewer = Reviewer::new(subject, pool, self.audit, self.controller_user.clone());
             webhook::serve(listener, certificate, reviewer, self.drain).await
         })?;
         Ok(Answer::Yes)

@@ -12,16 +12,19 @@ use anyhow::{Context, Result};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use k8s_openapi::jiff::Timestamp;
-use kube::Client;
 use kube::api::{Api, ApiResource, ObjectMeta, PostParams};
+use kube::{Client, ResourceExt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tracing::{info, warn};
 
-use crate::live::{self, Stored, cause};
+use crate::live::{self, Live, Stored, cause};
 
 const NAME: &str = "exportgate-controller";
+/// The annotation in which a leader leaves its successor the default of a MeshConfig that may be
+/// unreadable by then.
+const DEFAULT_EXPORT_TO: &str = "exportgate.io/default-service-export-to";
 /// However long its Lease lasts, a leader stops after so long without a renewal.
 const LONGEST_LEAD: Duration = Duration::from_secs(10);
 /// The duration of a Lease that its leader has given up, as in Kubernetes's own controllers.
@@ -38,8 +41,8 @@ struct Spec {
     lease_transitions: i32,
 }
 
-#[derive(Debug)]
 pub(super) struct Election {
+    live: Live,
     leases: Api<Stored>,
     identity: String,
     seconds: u16,
@@ -52,10 +55,16 @@ pub(super) struct Election {
 }
 
 impl Election {
-    pub(super) fn new(client: &Client, namespace: &str, identity: String, seconds: u16) -> Self {
+    pub(super) fn new(
+        live: Live,
+        client: &Client,
+        namespace: &str,
+        identity: String,
+        seconds: u16,
+    ) -> Self {
         let leases = live::api(client.clone(), &ApiResource::erase::<Lease>(&()), Some(namespace));
         let now = Instant::now();
-        Self { leases, identity, seconds, seen: None, claimed: now, leads_from: now }
+        Self { live, leases, identity, seconds, seen: None, claimed: now, leads_from: now }
     }
 
     /// How long a leader goes on after its last renewal.
@@ -107,6 +116,10 @@ impl Election {
     async fn claim(&mut self, is_leading: bool) -> Result<Option<String>> {
         let sent = Instant::now();
         let found = self.leases.get_opt(NAME).await?;
+        if let Some(entries) = found.as_ref().and_then(|it| it.annotations().get(DEFAULT_EXPORT_TO))
+        {
+            self.live.recall_default_export_to(entries);
+        }
         let spec: Spec = found.as_ref().and_then(|lease| lease.field("spec")).unwrap_or_default();
         self.seen.take_if(|(seen, _)| *seen != spec);
         let (_, since) = *self.seen.get_or_insert_with(|| (spec.clone(), Instant::now()));
@@ -141,7 +154,12 @@ impl Election {
     async fn write(&self, found: Option<Stored>, spec: &Spec) -> Result<()> {
         let (params, exists) = (PostParams::default(), found.is_some());
         let named = || ObjectMeta { name: Some(NAME.to_owned()), ..ObjectMeta::default() };
-        let metadata = found.map_or_else(named, |lease| lease.metadata);
+        let mut metadata = found.map_or_else(named, |lease| lease.metadata);
+        let default = self.live.state().cluster.last_default_export_to();
+        metadata
+            .annotations
+            .get_or_insert_default()
+            .extend(default.map(|it| (DEFAULT_EXPORT_TO.to_owned(), it)));
         let lease = Stored::new(
             &json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec}),
         )?;

@@ -5,7 +5,7 @@
 //!                      ↑ one task at a time: a Service, a rule's status, a namespace's owned objects
 //! ```
 //!
-//! It keeps nothing but caches, so any replica can take over from another at any point. Every write
+//! It keeps nothing but caches and its Lease, so any replica can take over from another at any point. Every write
 //! insists on the version of the object that it was planned for, and one that widens waits until the
 //! API server has confirmed the rules that it follows from.
 //!
@@ -74,9 +74,9 @@ pub(crate) async fn run(
     let namespace = lease_namespace.as_deref().unwrap_or(client.default_namespace());
     let identity = identity();
     info!(identity, dry_run = is_dry_run, "starting");
-    let mut election =
-        (!is_dry_run).then(|| Election::new(&client, namespace, identity.clone(), lease_seconds));
     let live = Live::watch(client.clone(), cluster);
+    let mut election = (!is_dry_run)
+        .then(|| Election::new(live.clone(), &client, namespace, identity.clone(), lease_seconds));
     let controller = Arc::new(Controller {
         client,
         live,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use exportgate_core::kinds::KindInfo;
-use exportgate_core::{Failure, ObjectKey, Planner};
+use exportgate_core::{Action, Change, Failure, ObjectKey, Planner};
 use kube::Client;
 
 use super::reconciler::Reconciler;
@@ -52,11 +52,16 @@ impl<'s> Planning<'s> {
             planner.suspend(Some(namespace));
             changes = planner.changes(namespace, name);
         }
+        // A second patch would insist on the version before the first. It follows when the watch shows that.
+        let is_patch = |change: &Change| matches!(change.action, Action::PatchService(_));
+        if let Some((second, _)) = changes.iter().enumerate().filter(|it| is_patch(it.1)).nth(1) {
+            changes.truncate(second);
+        }
         let writes = services::writes(self.client, self.state, &changes);
         if writes.iter().any(|write| write.widens) {
             self.confirmer.cluster().namespace(namespace);
             // A patch insists on the version of the Service that it was planned for.
-            if writes.iter().all(|write| write.kind != "Service") {
+            if writes.iter().any(|write| write.widens && write.kind != "Service") {
                 self.confirmer.services(namespace, Some(name));
             }
         }

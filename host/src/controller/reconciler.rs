@@ -16,6 +16,8 @@ use super::write::{Revision, Verb, Write};
 use crate::live::{self, Event, Feed, Resource, Stored, status_of};
 
 const RETRY: Duration = Duration::from_secs(2);
+/// The most `spec` that is kept for one namespace. The controller itself never makes as much.
+const MAX_BYTES: usize = 20 << 20;
 
 #[derive(Debug)]
 struct Owned {
@@ -129,11 +131,16 @@ impl Known {
             .collect()
     }
 
-    fn set(&mut self, object: &Stored, owned: Option<Owned>) {
+    fn set(&mut self, object: &Stored, mut owned: Option<Owned>) {
         let namespace: Arc<str> = object.namespace().unwrap_or_default().into();
         let Some(objects) = self.listing.as_mut().or(self.objects.as_mut()) else { return };
         let mut here = objects.remove(&namespace).unwrap_or_default();
         here.remove(&object.name_any());
+        let kept: usize =
+            here.values().chain(&owned).flat_map(|it| &it.spec).map(String::len).sum();
+        if let Some(owned) = owned.as_mut().filter(|_| kept > MAX_BYTES) {
+            owned.spec = None;
+        }
         here.extend(owned.map(|owned| (object.name_any(), owned)));
         objects.extend((!here.is_empty()).then(|| (namespace.clone(), here)));
         self.changed.extend(self.listing.is_none().then_some(namespace));

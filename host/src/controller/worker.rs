@@ -27,7 +27,7 @@ use super::reconciler::Reconciler;
 use super::status::Report;
 use super::write::Write;
 use super::{Controller, services};
-use crate::live::{Resource, State};
+use crate::live::{Resource, State, Unconfirmed};
 
 /// How many tasks of each pair of lanes write at once.
 const CONCURRENCY: usize = 16;
@@ -223,7 +223,8 @@ impl Worker {
     }
 
     fn queue_owned(&mut self, state: &State, planner: &Planner<'_>) {
-        let dirty = self.dirty.replace(BTreeSet::new());
+        // Without a valid ExportMesh and MeshConfig, the gateway may be in any namespace.
+        let dirty = self.dirty.replace(BTreeSet::new()).filter(|_| !planner.is_suspended());
         for reconciler in &self.reconcilers {
             let mut namespaces = dirty.clone().unwrap_or_default();
             if dirty.is_none() {
@@ -347,7 +348,11 @@ impl Worker {
     }
 
     fn finish(&mut self, task: Task, result: &JobResult) {
-        let unanswered = result.unconfirmed.as_ref().and_then(|it| it.error.as_ref());
+        // The gateway's plugin goes on without a namespace that is slow to list.
+        let is_own =
+            |it: &&Unconfirmed| it.is_of_cluster || it.namespaces.contains(task.namespace());
+        let unanswered =
+            result.unconfirmed.as_ref().filter(is_own).and_then(|it| it.error.as_ref());
         let unanswered = unanswered
             .map(|error| ("Held", format!("cannot confirm that the rules are current: {error}")));
         let failure = result.error.clone().map(|cause| ("WriteFailed", cause)).or(unanswered);

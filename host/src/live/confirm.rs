@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::anyhow;
 use exportgate_core::kinds::Need;
 use futures::future::{BoxFuture, Shared};
 use futures::{FutureExt, StreamExt, stream};
@@ -18,10 +19,10 @@ use super::resource::OUR_GROUP;
 use super::state::fingerprint;
 use super::{Feed, Live, Resource, State, cause};
 
-/// For all that one plan rests on.
+/// For one list.
 const ANSWER_TIME: Duration = Duration::from_secs(5);
 const LISTS_AT_ONCE: usize = 16;
-/// A watch that has not brought a change after so long is taken to be dead.
+/// A watch that has missed a change, and then brings nothing at all for so long, is taken to be dead.
 const WATCH_DELAY: Duration = Duration::from_millis(1500);
 /// How often the guardrails are confirmed even though nothing is to be widened.
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
@@ -32,9 +33,6 @@ struct Query {
     namespace: Option<String>,
     name: Option<String>,
 }
-
-/// By name.
-type Fingerprints = BTreeMap<String, u64>;
 
 /// One list, which begins when it is first awaited.
 type Check = Shared<BoxFuture<'static, Result<(), Unconfirmed>>>;
@@ -55,17 +53,17 @@ pub(crate) struct Checks(Vec<Check>);
 
 impl Checks {
     pub(crate) async fn all(self) -> Result<(), Unconfirmed> {
-        let answers = stream::iter(self.0).buffer_unordered(LISTS_AT_ONCE).collect::<Vec<_>>();
-        let Ok(answers) = timeout(ANSWER_TIME, answers).await else {
-            let error =
-                Some(format!("the API server did not answer within {} s", ANSWER_TIME.as_secs()));
-            return Err(Unconfirmed { is_of_cluster: true, namespaces: BTreeSet::new(), error });
-        };
-        let failed = answers.into_iter().filter_map(Result::err).reduce(|a, b| Unconfirmed {
-            is_of_cluster: a.is_of_cluster || b.is_of_cluster,
-            namespaces: &a.namespaces | &b.namespaces,
-            error: a.error.or(b.error),
-        });
+        let mut answers = stream::iter(self.0).buffer_unordered(LISTS_AT_ONCE);
+        let mut failed = None::<Unconfirmed>;
+        while let Some(answer) = answers.next().await {
+            let Err(Unconfirmed { is_of_cluster, namespaces, error }) = answer else { continue };
+            let all = failed.get_or_insert_default();
+            all.namespaces.extend(namespaces);
+            (all.is_of_cluster, all.error) = (is_of_cluster, error.or(all.error.take()));
+            if is_of_cluster {
+                break;
+            }
+        }
         failed.map_or(Ok(()), Err)
     }
 }
@@ -137,12 +135,15 @@ impl<'s> Confirmer<'s> {
                 namespace: namespace.map(Into::into),
                 name: name.map(Into::into),
             };
-            let check = self.chosen.entry(query.clone()).or_insert_with(|| {
+            let check = self.chosen.entry(query).or_insert_with(|| {
                 let feed = resource.feed(&live.0.client, served, namespace, name);
                 let namespaces = scope.map(Arc::from).into_iter().collect();
                 let failure =
                     Unconfirmed { is_of_cluster: scope.is_none(), namespaces, error: None };
-                compare(live.clone(), feed, query.cached(state), query, failure).boxed().shared()
+                let objects = state.objects(resource, namespace, name);
+                let fingerprints = objects.map(|(key, it)| (key.name().to_owned(), it)).collect();
+                let cached = Cached { resource, fingerprints, events: state.events_of(resource) };
+                compare(live.clone(), feed, cached, failure).boxed().shared()
             });
             self.checks.0.push(check.clone());
         }
@@ -150,38 +151,38 @@ impl<'s> Confirmer<'s> {
     }
 }
 
-impl Query {
-    fn cached(&self, state: &State) -> Fingerprints {
-        let objects = state.objects(self.resource, self.namespace.as_deref(), self.name.as_deref());
-        objects.map(|(key, fingerprint)| (key.name().to_owned(), fingerprint)).collect()
-    }
+/// What the cache had for a query.
+struct Cached {
+    resource: Resource,
+    /// By name.
+    fingerprints: BTreeMap<String, u64>,
+    /// How many events the resource's watch had brought.
+    events: u64,
 }
 
 async fn compare(
     live: Live,
     feed: Feed,
-    cached: Fingerprints,
-    query: Query,
+    cached: Cached,
     failure: Unconfirmed,
 ) -> Result<(), Unconfirmed> {
-    let (resource, mut stored) = (query.resource, Fingerprints::new());
+    let (Cached { resource, fingerprints, events }, mut stored) = (cached, BTreeMap::new());
     let listed =
         feed.list_metadata(|it| stored.extend([(it.name_any(), fingerprint(resource, &it))]));
-    if let Err(error) = listed.await {
-        return Err(Unconfirmed {
-            error: Some(format!("cannot list `{resource}`: {}", cause(&error))),
-            ..failure
-        });
+    let late = |_| anyhow!("the API server did not answer within {} s", ANSWER_TIME.as_secs());
+    if let Err(error) = timeout(ANSWER_TIME, listed).await.map_err(late).flatten() {
+        let error = Some(format!("cannot list `{resource}`: {}", cause(&error)));
+        return Err(Unconfirmed { error, ..failure });
     }
     // A rule that the cache lacks changes its plans. A Service that it lacks is not in them.
-    stored.retain(|name, _| resource.group == OUR_GROUP || cached.contains_key(name));
-    if stored == cached {
+    stored.retain(|name, _| resource.group == OUR_GROUP || fingerprints.contains_key(name));
+    if stored == fingerprints {
         return Ok(());
     }
     tokio::spawn(async move {
         sleep(WATCH_DELAY).await;
         let state = live.state();
-        if query.cached(&state) == cached && !state.unwatched.contains(&resource) {
+        if state.events_of(resource) == events && !state.unwatched.contains(&resource) {
             live.0.silent.send(resource).unwrap_or_default();
         }
     });

@@ -55,6 +55,13 @@ impl Feed {
         self.list(Request::list_metadata, visit).await.map(drop)
     }
 
+    /// The first of its objects. Unlike a request for one object, it needs no permission to `get`.
+    pub(super) async fn first(&self) -> Result<Option<Stored>> {
+        let mut first = None;
+        self.list(Request::list, |object| _ = first.get_or_insert(object)).await?;
+        Ok(first)
+    }
+
     /// Returns the list's resource version.
     async fn list(&self, request: ListRequest, mut visit: impl FnMut(Stored)) -> Result<String> {
         let (url, client) = (Request::new(self.api.resource_url()), self.api.clone().into_client());

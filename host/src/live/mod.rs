@@ -22,7 +22,6 @@ use anyhow::{Result, anyhow};
 use exportgate_core::kinds::Need;
 use exportgate_core::{LiveCluster, LiveObject, ObjectKey};
 use kube::Client;
-use kube::api::Api;
 use tokio::sync::broadcast;
 
 pub(crate) use client::{cause, connect, connect_to, read_kubeconfig};
@@ -108,6 +107,12 @@ impl Live {
         self.0.changes.send(key).unwrap_or_default();
     }
 
+    pub(crate) fn recall_default_export_to(&self, entries: &str) {
+        if self.state().cluster.last_default_export_to().is_none() {
+            self.state_mut().cluster.recall_default_export_to(entries);
+        }
+    }
+
     /// Waits until there is enough to apply guardrails.
     pub(crate) async fn can_narrow(&self) {
         self.until(State::can_narrow).await;
@@ -141,18 +146,13 @@ impl Live {
 
     /// Asks the API server for an object that the watch may not have brought yet.
     pub(crate) async fn fetch(&self, key: &ObjectKey) -> Result<Option<LiveObject>> {
-        Ok(self.fetch_with_version(key).await?.map(|(object, _)| object))
-    }
-
-    async fn fetch_with_version(&self, key: &ObjectKey) -> Result<Option<(LiveObject, String)>> {
         let Some(served) = self.state().served(key.group(), &key.kind()).cloned() else {
             return Ok(None);
         };
-        let api: Api<Stored> = api(self.0.client.clone(), &served, key.namespace());
+        let api = api(self.0.client.clone(), &served, key.namespace());
         let found = within(FETCH_TIME, api.get_opt(key.name())).await;
         let found = found.map_err(|error| anyhow!("cannot get {key}: {}", cause(&error)))?;
         let Some(object) = found else { return Ok(None) };
-        let version = object.metadata.resource_version.clone().unwrap_or_default();
-        Ok(LiveObject::read_as(key, &object.into_json(&served)?).map(|read| (read, version)))
+        Ok(LiveObject::read_as(key, &object.into_json(&served)?))
     }
 }

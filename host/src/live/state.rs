@@ -22,6 +22,8 @@ pub(crate) struct State {
     /// Where ConfigMaps were last listed.
     pub(super) mesh_config_place: Option<Place>,
     pub(super) failures: BTreeMap<Resource, u64>,
+    /// How many objects each resource's lists and watches have brought.
+    pub(super) events: BTreeMap<Resource, u64>,
     /// The resources whose watches have failed, and have not begun again.
     pub(super) unwatched: BTreeSet<Resource>,
     /// Whether the API server has failed to list the guardrails when it was last asked.
@@ -70,7 +72,7 @@ pub(super) fn fingerprint(resource: Resource, Stored { metadata, .. }: &Stored) 
 
 impl State {
     pub(super) fn new(cluster: LiveCluster) -> Self {
-        let (versions, listed, mesh_config_place, failures, unwatched) = Default::default();
+        let (versions, listed, mesh_config_place, failures, events, unwatched) = Default::default();
         let (is_unanswered, is_mesh_config_denied) = (false, false);
         let mut state = Self {
             cluster,
@@ -78,6 +80,7 @@ impl State {
             listed,
             mesh_config_place,
             failures,
+            events,
             unwatched,
             is_unanswered,
             is_mesh_config_denied,
@@ -152,6 +155,10 @@ impl State {
     /// How often each resource's list or watch has failed.
     pub(crate) fn failures(&self) -> impl Iterator<Item = (String, u64)> {
         self.failures.iter().map(|(resource, count)| (resource.to_string(), *count))
+    }
+
+    pub(super) fn events_of(&self, resource: Resource) -> u64 {
+        self.events.get(&resource).copied().unwrap_or_default()
     }
 
     pub(crate) fn version(&self, key: &ObjectKey) -> Option<&ObjectVersion> {

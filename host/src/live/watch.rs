@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use anyhow::anyhow;
+use exportgate_core::kinds::Need;
 use exportgate_core::{LiveObject, ObjectKey};
 use kube::api::ApiResource;
 use tokio::time::sleep;
@@ -51,15 +52,29 @@ pub(super) async fn policies_that_fit_again(live: Live) {
         sleep(Duration::from_secs(1)).await;
         let keys = live.state().cluster.fitting_again();
         for key in keys {
-            let Ok(Some((object, fetched))) = live.fetch_with_version(&key).await else { continue };
-            let mut state = live.state_mut();
-            if state.version(&key).is_some_and(|known| known.resource_version == fetched)
-                && state.cluster.insert(object)
-            {
-                live.announce(key);
+            if let Err(error) = fetch_again(&live, &key).await {
+                warn!(policy = %key, error = cause(&error), "cannot fetch a policy that there is room for");
+                break;
             }
         }
     }
+}
+
+async fn fetch_again(live: &Live, key: &ObjectKey) -> anyhow::Result<()> {
+    let resource = Resource::needed_for(Need::Always).find(|it| it.is(&key.kind()));
+    let served = live.state().served(key.group(), &key.kind()).cloned();
+    let Some((resource, served)) = resource.zip(served) else { return Ok(()) };
+    let feed = resource.feed(&live.0.client, &served, key.namespace(), Some(key.name()));
+    let Some(object) = feed.first().await? else { return Ok(()) };
+    let fetched = object.metadata.resource_version.clone();
+    let Some(read) = LiveObject::read_as(key, &object.into_json(&served)?) else { return Ok(()) };
+    let mut state = live.state_mut();
+    if state.version(key).map(|it| &it.resource_version) == fetched.as_ref()
+        && state.cluster.insert(read)
+    {
+        live.announce(key.clone());
+    }
+    Ok(())
 }
 
 struct Watch {
@@ -148,11 +163,15 @@ impl Watch {
     }
 
     fn change(&self, key: ObjectKey, change: impl FnOnce(&mut State, &ObjectKey) -> bool) {
+        let change = |state: &mut State| {
+            *state.events.entry(self.resource).or_default() += 1;
+            change(state, &key)
+        };
         // The ExportMesh may name another MeshConfig, which is then still to be listed.
         let has_changed = if self.resource.is("ExportMesh") {
-            self.live.update(|state| change(state, &key))
+            self.live.update(change)
         } else {
-            change(&mut self.live.state_mut(), &key)
+            change(&mut self.live.state_mut())
         };
         if has_changed {
             self.live.announce(key);

@@ -36,6 +36,7 @@ pub(crate) struct Reviewer {
     rules: Mutex<Option<Arc<Rules>>>,
     freshness: Freshness,
     is_retired: AtomicBool,
+    controller_user: Option<String>,
     pub(super) audit: bool,
     pub(super) metrics: Arc<Metrics>,
 }
@@ -54,9 +55,23 @@ impl From<anyhow::Error> for Failure {
 }
 
 impl Reviewer {
-    pub(crate) fn new(subject: Subject, pool: Arc<Pool>, audit: bool) -> Self {
+    pub(crate) fn new(
+        subject: Subject,
+        pool: Arc<Pool>,
+        audit: bool,
+        controller_user: Option<String>,
+    ) -> Self {
         let (rules, freshness, is_retired) = Default::default();
-        Self { subject, pool, rules, freshness, is_retired, audit, metrics: Metrics::new().into() }
+        Self {
+            subject,
+            pool,
+            rules,
+            freshness,
+            is_retired,
+            controller_user,
+            audit,
+            metrics: Metrics::new().into(),
+        }
     }
 
     /// Ends when reviews can be judged.
@@ -96,7 +111,9 @@ impl Reviewer {
         self.metrics.report(self.why_unready().is_none(), failures)
     }
 
-    pub(super) async fn review(&self, review: Review) -> ReviewResponse {
+    /// To refuse the controller for want of a verdict would let a tenant who keeps the webhook busy
+    /// hold up a withdrawal. So that is an error, with its cause, and no response.
+    pub(super) async fn review(&self, review: Review) -> Result<ReviewResponse, String> {
         let (start, mut admit) = (Instant::now(), Admit::new(review));
         admit.audit = self.audit;
         let mut answer = match self.judge(&mut admit).await {
@@ -105,13 +122,16 @@ impl Reviewer {
                 let cause = format!("{cause:#}");
                 error!(uid = admit.review.uid(), cause, "no verdict");
                 self.metrics.count_failure(label);
+                if self.controller_user.as_deref() == Some(admit.review.user()) {
+                    return Err(cause);
+                }
                 admit.fail(&cause)
             }
         };
         answer.provisional = false;
         self.metrics.count_review(&admit.review, &answer.response, start.elapsed());
         log(&admit.review, &answer);
-        answer
+        Ok(answer)
     }
 
     async fn judge(&self, admit: &mut Admit) -> Result<ReviewResponse, Failure> {

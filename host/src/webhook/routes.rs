@@ -78,7 +78,11 @@ impl Routes {
         let review =
             Review::read(&body).map_err(|error| (StatusCode::BAD_REQUEST, error.message))?;
         drop(body);
-        let response = serde_json::to_vec(&self.reviewer.review(review).await)
+        let response = match self.reviewer.review(review).await {
+            Ok(response) => response,
+            Err(cause) => return Ok(text(StatusCode::SERVICE_UNAVAILABLE, &cause)),
+        };
+        let response = serde_json::to_vec(&response)
             .map_err(|cause| (StatusCode::INTERNAL_SERVER_ERROR, cause.to_string()))?;
         Ok(reply(StatusCode::OK, "application/json", response))
     }

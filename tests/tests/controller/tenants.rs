@@ -227,8 +227,10 @@ fn large_policies_cost_only_their_own_namespace() -> Result<()> {
         "{refusal}"
     );
     rig.force(&globs("globs/many", 10))?;
+    let callers = json!({"podSelector": {"names": vec!["x".repeat(240); 1000]}});
     for number in 0..26 {
-        rig.force(&addresses(&format!("heavy/p{number}"), 41, 50))?;
+        let heavy = policy(&format!("heavy/p{number}"), &json!({"consumers": vec![&callers; 5]}));
+        rig.smuggler()?.kubectl_with(&["create", "--filename=-"], &heavy.to_string())?.ok()?;
     }
     controller.await_metric("held_scopes", &[], 2)?;
     assert!(rig.until_effect("globs/many", "Held")?.contains("is over the budget"));

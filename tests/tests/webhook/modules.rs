@@ -125,6 +125,19 @@ fn a_fault_refuses_neither_a_deletion_nor_anything_in_an_audit() -> Result<()> {
 }
 
 #[test]
+fn without_a_verdict_the_controllers_write_is_left_to_the_failure_policy() -> Result<()> {
+    let module = module("unreachable")?;
+    let fatal = review("shop", "!");
+    for (user, status) in [("--controller-user=dev", 503), ("--controller-user=other", 200)] {
+        let webhook = serve(&module, &[user])?;
+        let reply = webhook.connect()?.post("/validate", &fatal.to_string())?;
+        assert_eq!(reply.status, status);
+        says(&reply.body, "the engine failed")?;
+    }
+    Ok(())
+}
+
+#[test]
 fn no_more_engines_run_than_allowed_and_the_server_stays_responsive() -> Result<()> {
     let module = module(LOOP)?;
     let webhook = serve(&module, &["--concurrency=1", "--deadline=1"])?;

@@ -1,12 +1,13 @@
 //! Makes a configuration fit the WasmPlugin that carries it.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::base::{Error, Name, quoted};
-use crate::dataplane::{AccessRules, Config, Entry, Role};
+use crate::dataplane::{AccessRules, Config, Entry, Role, compressed};
 
 /// etcd stores objects of up to 1.5 MiB, and the API server adds records of its own to ours.
 const MAX_BYTES: usize = 1 << 20;
@@ -57,14 +58,7 @@ pub(super) fn embed_most(plugin: &Value, config: &Config) -> Result<(Value, Vec<
     if let Ok(whole) = embed(plugin, config) {
         return Ok((whole, Vec::new()));
     }
-    let (mut sizes, mut counted) = (BTreeMap::<&Name, usize>::new(), BTreeSet::new());
-    for entry in &config.services {
-        let rules =
-            config.gates.get(entry.gate).filter(|_| counted.insert((&entry.namespace, entry.gate)));
-        *sizes.entry(&entry.namespace).or_default() += size(entry) + rules.map_or(0, size);
-    }
-    let mut largest: Vec<_> = sizes.keys().copied().cloned().collect();
-    largest.sort_by_key(|name| std::cmp::Reverse(sizes.get(name)));
+    let largest = by_size(config);
     let without = |count: usize| {
         let left_out: BTreeSet<_> = largest.iter().take(count).collect();
         embed(plugin, &keeping(config, &|entry, _| !left_out.contains(&entry.namespace)))
@@ -72,6 +66,27 @@ pub(super) fn embed_most(plugin: &Value, config: &Config) -> Result<(Value, Vec<
     let counts: Vec<_> = (0..largest.len()).collect();
     let count = counts.partition_point(|count| without(*count).is_err());
     Ok((without(count)?, largest.iter().take(count).cloned().collect()))
+}
+
+/// The namespaces, by the room that their exported Services and their own rules take when packed.
+fn by_size(config: &Config) -> Vec<Name> {
+    let is_exported =
+        |entry: &&Entry| config.gates.get(entry.gate).is_some_and(|it| it.exported.value);
+    let (mut entries, mut users) =
+        (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, BTreeSet<_>>::new());
+    for entry in config.services.iter().filter(is_exported) {
+        entries.entry(&entry.namespace).or_default().push(entry);
+        users.entry(entry.gate).or_default().insert(&entry.namespace);
+    }
+    users.retain(|_, namespaces| namespaces.len() == 1);
+    let mut namespaces: Vec<_> = entries.into_iter().collect();
+    namespaces.sort_by_cached_key(|(_, entries)| {
+        let own: BTreeSet<_> =
+            entries.iter().map(|it| it.gate).filter(|it| users.contains_key(it)).collect();
+        let gates: Vec<_> = own.into_iter().map(|gate| config.gates.get(gate)).collect();
+        Reverse(compressed(&serde_json::to_vec(&(entries, gates)).unwrap_or_default()).len())
+    });
+    namespaces.into_iter().map(|(name, _)| name.clone()).collect()
 }
 
 /// `config` and its remotes with only some Services, and only the access rules that these have.
@@ -89,6 +104,6 @@ fn keeping(config: &Config, is_kept: &dyn Fn(&Entry, &AccessRules) -> bool) -> C
     Config { services: services.collect(), gates, remotes, ..config.clone() }
 }
 
-fn size(value: &impl Serialize) -> usize {
+pub(super) fn size(value: &impl Serialize) -> usize {
     serde_json::to_vec(value).map_or(0, |json| json.len())
 }

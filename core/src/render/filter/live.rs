@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::SuspendedRules;
 use super::fit::{embed, embed_most};
-use super::plugin::{Placement, Plugins};
+use super::plugin::{AT_GATEWAY, Placement, Plugins};
 use super::references::add_references;
 use super::table::Table;
 use crate::base::{Error, Name};
@@ -31,21 +31,22 @@ impl<'a> Running<'a> {
     }
 
     pub(crate) fn of_gateway(config: &Config) -> Self {
-        Self {
-            name: "exportgate-passthrough",
-            spec: "{}",
-            config: config.clone().unpacked().ok().into(),
-        }
+        Self { name: AT_GATEWAY, spec: "{}", config: config.clone().unpacked().ok().into() }
     }
 
     fn config(&self) -> Option<&Config> {
+        self.config.get_or_init(|| self.read()).as_ref()
+    }
+
+    /// A few kilobytes can unpack to megabytes, so only one plugin of a namespace may be packed.
+    fn read(&self) -> Option<Config> {
         #[derive(serde::Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Spec {
             plugin_config: Config,
         }
-        let read = || serde_json::from_str::<Spec>(self.spec).ok()?.plugin_config.unpacked().ok();
-        self.config.get_or_init(read).as_ref()
+        let config = serde_json::from_str::<Spec>(self.spec).ok()?.plugin_config;
+        Some(config).filter(|it| it.packed.is_none() || self.name == AT_GATEWAY)?.unpacked().ok()
     }
 
     /// Its name says which role it was made for.
@@ -93,16 +94,21 @@ impl<'a> LivePlugins<'a> {
         suspensions.add(Some(self.namespace));
         let frozen = LivePlugins::new(self.cluster, &suspensions, self.namespace);
         let mut made = frozen.completed(frozen.anew(running).unwrap_or_default(), running);
-        let has_gateway = **self.cluster.rules().east_west_namespace() == *self.namespace;
-        made.shortfalls.push(((!has_gateway).then(|| self.namespace.into()), error.message));
+        made.shortfalls.push(((!self.has_gateway()).then(|| self.namespace.into()), error.message));
         made
+    }
+
+    fn has_gateway(&self) -> bool {
+        **self.cluster.rules().east_west_namespace() == *self.namespace
     }
 
     pub(crate) fn anew(&self, running: &[Running<'_>]) -> Result<Made, Error> {
         let (namespace, is_suspended) = (self.namespace, self.suspensions.covers(self.namespace));
         let of_role = |role| {
             let plugins = running.iter().filter(|it| it.has_role(role));
-            plugins.filter(|_| is_suspended || role == Role::Passthrough).find_map(Running::config)
+            let is_needed =
+                if role == Role::Passthrough { self.has_gateway() } else { is_suspended };
+            plugins.filter(|_| is_needed).find_map(Running::config)
         };
         let roles = [Role::Sidecar, Role::Gateway, Role::Passthrough];
         let plugins = Plugins {
@@ -132,12 +138,15 @@ impl<'a> LivePlugins<'a> {
 
     /// Adds each running plugin that `made` lacks, narrowed. To delete one would open its proxies.
     fn completed(&self, mut made: Made, running: &[Running<'_>]) -> Made {
-        for plugin in running {
+        let may_have_gateway = self.suspensions.is_setup_unknown || self.has_gateway();
+        for plugin in
+            running.iter().filter(|it| may_have_gateway || !it.has_role(Role::Passthrough))
+        {
             let metadata = json!({"name": plugin.name, "namespace": self.namespace});
             if made.objects.iter().any(|it| it.pointer("/metadata/name") == metadata.get("name")) {
                 continue;
             }
-            let narrowed = plugin.config().and_then(|config| self.narrowed(config));
+            let narrowed = plugin.read().and_then(|config| self.narrowed(&config));
             let Some(((config, left_out), spec)) =
                 narrowed.zip(serde_json::from_str::<Value>(plugin.spec).ok())
             else {

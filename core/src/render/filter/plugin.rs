@@ -5,13 +5,19 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::fit::embed;
+use super::fit::{embed, size};
 use super::{ConfigBuilder, SuspendedRules};
 use crate::base::{Error, Name};
 use crate::dataplane::{Config, Options, Protocol, Role};
 use crate::index::{Cluster, Fleet, Peers, Rules};
 use crate::model::{ControlPlane, MANAGED_BY, Service};
 use crate::policy::mesh_profile;
+
+pub(super) const AT_GATEWAY: &str = "exportgate-passthrough";
+
+/// The most that the controller makes for the waypoints of one namespace. Each of their plugins has
+/// every Service, so their size together grows with the square of that number.
+const MAX_WAYPOINT_BYTES: usize = 16 << 20;
 
 /// How many `targetRefs` a WasmPlugin may have.
 const MAX_TARGETS: usize = 16;
@@ -125,9 +131,7 @@ impl<'a> Plugins<'a> {
         let remotes = self.remotes.iter().copied().map(&mut of).collect::<Result<_, _>>()?;
         let config = Config { remotes, ..of(self.primary)? };
         match left_out.first() {
-            Some(name) if role != Role::Passthrough => Err(Error::new(format!(
-                "the rules of namespace `{name}` are too large for a WasmPlugin"
-            ))),
+            Some(name) if role != Role::Passthrough => Err(too_large(name)),
             _ => Ok((config, left_out)),
         }
     }
@@ -154,6 +158,10 @@ impl<'a> Plugins<'a> {
         }
         // A route may lead from one Service to another, so each plugin has the whole namespace.
         let (config, _) = self.config(Role::Gateway, services)?;
+        let copies = 2 * names.len().div_ceil(MAX_TARGETS);
+        if !self.suspended.is_empty() && copies * size(&config) > MAX_WAYPOINT_BYTES {
+            return Err(too_large(namespace));
+        }
         let place = |(group, number): (&[&Name], usize)| {
             let refs: Value = group
                 .iter()
@@ -175,7 +183,7 @@ impl<'a> Plugins<'a> {
             let (config, left_out) = self.config(Role::Passthrough, Cluster::services)?;
             let suffix = if number > 1 { format!("-{number}") } else { String::new() };
             Ok(Placement {
-                name: format!("exportgate-passthrough{suffix}"),
+                name: format!("{AT_GATEWAY}{suffix}"),
                 target: json!({"selector": {"matchLabels": rules.east_west_selector()}}),
                 config: changed(config, &|config| config.exempt_ports.extend(ISTIOD_PORTS)),
                 left_out,
@@ -226,6 +234,10 @@ pub(super) struct Placement {
     pub config: Config,
     /// The namespaces whose Services it lacks, since their rules are too large.
     pub left_out: Vec<Name>,
+}
+
+fn too_large(namespace: &str) -> Error {
+    Error::new(format!("the rules of namespace `{namespace}` are too large for a WasmPlugin"))
 }
 
 fn services_in<'a>(

@@ -30,6 +30,8 @@ pub(super) struct Table<'a> {
     lists: Lists,
     /// By their JSON.
     positions: BTreeMap<Vec<u8>, usize>,
+    /// By the addresses of what they are made from, which spares making them again.
+    known: BTreeMap<Vec<usize>, usize>,
     current: Option<Namespace<'a>>,
 }
 
@@ -39,8 +41,6 @@ struct Namespace<'a> {
     /// How many gates and Services there were before it.
     start: (usize, usize),
     bytes: usize,
-    /// By the addresses of what access rules are made from, which spares making them again.
-    known: BTreeMap<Vec<usize>, usize>,
 }
 
 impl<'a> Table<'a> {
@@ -49,8 +49,8 @@ impl<'a> Table<'a> {
         role: Role,
         suspended: Option<&'a SuspendedRules<'a>>,
     ) -> Self {
-        let (lists, positions, current) = Default::default();
-        Self { cluster, role, suspended, lists, positions, current }
+        let (lists, positions, known, current) = Default::default();
+        Self { cluster, role, suspended, lists, positions, known, current }
     }
 
     pub(super) fn add(&mut self, service: &'a Service, entry: impl FnOnce() -> Entry) {
@@ -99,16 +99,15 @@ impl<'a> Table<'a> {
             resolver: Resolver::new(self.cluster, name),
             start: (self.lists.gates.len(), self.lists.services.len()),
             bytes: 0,
-            known: BTreeMap::new(),
         })
     }
 
     fn push(&mut self, entry: Entry, sources: Vec<usize>, rules: impl FnOnce() -> AccessRules) {
-        let Self { lists, positions, current: Some(current), .. } = self else { return };
+        let Self { lists, positions, known, current: Some(current), .. } = self else { return };
         if lists.left_out.last() == Some(&entry.namespace) {
             return;
         }
-        let gate = *current.known.entry(sources).or_insert_with(|| {
+        let gate = *known.entry(sources).or_insert_with(|| {
             let rules = rules();
             let json = serde_json::to_vec(&rules).unwrap_or_default();
             current.bytes += json.len();
@@ -121,6 +120,7 @@ impl<'a> Table<'a> {
             lists.gates.truncate(current.start.0);
             lists.services.truncate(current.start.1);
             positions.retain(|_, position| *position < current.start.0);
+            known.retain(|_, position| *position < current.start.0);
             lists.left_out.push(entry.namespace);
         } else {
             lists.services.push(Entry { gate, ..entry });

@@ -126,6 +126,25 @@ impl Change {
         })
     }
 
+    /// An owner can fill a Service's annotations up, so that the API server refuses one more. So a
+    /// patch that withdraws the label and writes an annotation comes after one for the label alone.
+    pub(super) fn label_first(self, service: &Service) -> impl Iterator<Item = Self> + use<> {
+        let alone = match (&self.action, self.outcome) {
+            (Action::PatchService(Patch { annotations, .. }), Outcome::Withdrawn)
+                if annotations
+                    .get(EXPORT_TO)
+                    .is_some_and(|new| new.as_deref() != service.managed.export_to.as_deref()) =>
+            {
+                let rest = ManagedMetadata { global: None, ..service.managed.clone() };
+                let action = Action::PatchService(Patch::between(service, &rest));
+                let why = self.message.split("; ").next().unwrap_or_default();
+                Some(Self::new(&service.header, action, Outcome::Withdrawn, why))
+            }
+            _ => None,
+        };
+        alone.into_iter().chain([self])
+    }
+
     /// The ServiceExport that this change creates, if it creates one. With the `uid` of the
     /// Service, it is owned by that Service and goes when it goes.
     pub fn export_manifest(&self, service_uid: Option<&str>) -> Option<Value> {

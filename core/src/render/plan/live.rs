@@ -68,6 +68,11 @@ impl<'a> Planner<'a> {
         self.suspensions.add(namespace);
     }
 
+    /// Whether it widens nothing in the whole cluster.
+    pub fn is_suspended(&self) -> bool {
+        self.suspensions.cluster.is_some()
+    }
+
     /// The changes for a Service and the ServiceExports of its name, in the order to make them in.
     /// In the scope of an invalid object, they are only those that valid guardrails call for.
     pub fn changes(&self, namespace: &str, name: &str) -> Vec<Change> {
@@ -88,8 +93,14 @@ impl<'a> Planner<'a> {
         let Self { directory, suspensions, .. } = self;
         let exports = resolver.objects.exports_of(name);
         match (resolution, suspensions.covers(resolver.namespace.name.unwrap_or_default())) {
-            (Some(it), false) => DesiredState::of(resolver, it, directory).changes(it, exports),
-            (Some(it), true) => narrowing::changes(resolver, it, directory, suspensions),
+            (Some(it), is_suspended) => {
+                let changes = if is_suspended {
+                    narrowing::changes(resolver, it, directory, suspensions)
+                } else {
+                    DesiredState::of(resolver, it, directory).changes(it, exports)
+                };
+                changes.into_iter().flat_map(|change| change.label_first(it.service)).collect()
+            }
             (None, false) => Change::for_orphans(exports).collect(),
             (None, true) => Vec::new(),
         }

@@ -74,11 +74,15 @@ fn narrower_export_to<'a>(
         (suspensions.default_export_to, gateway.filter(|_| resolution.reason.is_exported()))
     };
     // Where nobody knows who sees the Service now, only its own namespace is sure to.
-    let at_most = now.unwrap_or(ExportTo::private());
+    let is_missing = suspensions.is_mesh_config_missing && service.managed_export_to.is_none();
+    let at_most =
+        now.unwrap_or(if is_missing { ExportTo::everyone() } else { ExportTo::private() });
     lists.push(at_most);
     let gateway = gateway.filter(|name| at_most.accepts(resolver.index.namespace(name), home));
     let left = with_gateway(directory.names(&lists, home)?, gateway);
-    let is_unchanged =
-        now.and_then(|now| directory.names(&[now], home)).is_some_and(|it| it == left);
+    let is_unchanged = now
+        .filter(|_| !is_missing)
+        .and_then(|now| directory.names(&[now], home))
+        .is_some_and(|it| it == left);
     (!is_unchanged).then(|| spelled(&left))
 }

@@ -11,7 +11,7 @@ use crate::analysis::check::ObjectChecks;
 use crate::base::{Code, Finding, joined};
 use crate::index::{Cluster, Suspensions};
 use crate::load::ObjectKey;
-use crate::model::{Coverage, GROUP, Kind, ObjectHeader, ObjectId};
+use crate::model::{GROUP, Kind, ObjectHeader, ObjectId};
 use crate::policy::{ExportReason, Resolution};
 
 /// How many violations a status lists. It counts all of them.
@@ -209,7 +209,7 @@ impl<'s, 'a> Statuses<'s, 'a> {
         let policies = resolution.policies.iter().map(|policy| (&policy.header, suspension));
         let guardrails =
             resolution.guardrails.iter().filter(|(_, how)| how.applies()).map(|(rule, how)| {
-                (&rule.header, suspension.filter(|_| *how == Coverage::Assumed))
+                (&rule.header, suspension.filter(|_| !resolution.is_binding(*how)))
             });
         let mesh = self.cluster.rules().mesh.iter().map(|mesh| (&mesh.header, None));
         for (rule, suspension) in policies.chain(guardrails).chain(mesh) {

@@ -47,15 +47,16 @@ pub(crate) fn registry<'a>(fleet: &'a Fleet, cluster: Option<&str>) -> Result<Re
 
 impl<'a> Registry<'a> {
     fn of(cluster: &'a Cluster, suspensions: Suspensions<'a>) -> Option<Self> {
-        Some(Self { cluster, spec: cluster.rules().spec().registry.as_ref()?, suspensions })
+        let mesh = cluster.rules().readable_part_of_mesh().unwrap_or(cluster.rules().spec());
+        Some(Self { cluster, spec: mesh.registry.as_ref()?, suspensions })
     }
 
     pub(crate) fn of_live(live: &'a LiveCluster) -> Result<Option<Self>, Error> {
         let suspensions = Suspensions::of(live);
-        // Without `registry`, all that was published is withdrawn, which no guardrail calls for.
-        match &suspensions.cluster {
-            Some(cause) if live.index.rules().spec().registry.is_none() => Err(Error::new(cause)),
-            _ => Ok(Self::of(&live.index, suspensions)),
+        // Without a registry, all that was published is withdrawn, which no guardrail calls for.
+        match (suspensions.cluster.clone(), Self::of(&live.index, suspensions)) {
+            (Some(cause), None) => Err(Error::new(cause)),
+            (_, registry) => Ok(registry),
         }
     }
 

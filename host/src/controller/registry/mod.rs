@@ -16,7 +16,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use exportgate_core::registry::{Addresses, Etcd, Listing, Plan, Registry, Step, Stored};
 use exportgate_core::{LiveCluster, printable};
 use futures::{StreamExt, stream};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{info, warn};
 
 use super::Controller;
@@ -73,7 +73,7 @@ impl Publisher {
 
     pub(super) async fn run(mut self) {
         let mut changes = self.controller.live.changes();
-        let mut retry = SETTLE;
+        let (mut progress, mut retry) = (self.controller.live.progress(), SETTLE);
         loop {
             let mut desired = self.desired();
             let pause = match (self.round(&mut desired).await, &desired) {
@@ -90,8 +90,13 @@ impl Publisher {
                 (Ok(()), _) => SETTLE * 4,
             };
             let deadline = Instant::now() + pause;
-            // A listener that has lagged has missed changes, and the sender lives as long as we do.
-            while timeout_at(deadline, changes.recv()).await.is_ok() {
+            loop {
+                // A listener that has lagged has missed changes, and the senders live as long as we do.
+                tokio::select! {
+                    () = sleep_until(deadline) => break,
+                    _ = changes.recv() => {}
+                    _ = progress.changed() => {}
+                }
                 sleep(SETTLE).await;
                 changes = changes.resubscribe();
                 if Instant::now() >= deadline || self.desired() != desired {
@@ -130,14 +135,15 @@ impl Publisher {
             Some(etcd) => self.publish(&etcd, desired).await,
             None => Ok(()),
         };
+        // While nothing can be added to a new registry, the old one keeps what guardrails permit.
+        let is_suspended = self.controller.live.state().cluster.planner().is_suspended();
         for old in std::mem::take(&mut self.retired) {
-            let withdrawn = self.withdraw(&old, Plan::withdrawal).await;
-            self.retired.extend(withdrawn.is_err().then_some(old));
+            let plan = if is_suspended { Plan::narrowing } else { Plan::withdrawal };
+            let withdrawn = self.withdraw(&old, plan).await;
+            self.retired.extend((is_suspended || withdrawn.is_err()).then_some(old));
             outcome = outcome.and(withdrawn);
         }
-        self.controller
-            .metrics
-            .set_registry_current(outcome.is_ok() && self.controller.live.state().is_current());
+        self.controller.metrics.set_registry_current(outcome.is_ok() && !is_suspended);
         outcome
     }
 

@@ -34,8 +34,9 @@ pub(super) struct History {
 
 impl History {
     pub(super) fn start(rig: &Rig) -> Result<Self> {
-        let path =
-            format!("--raw=/apis/{MCS}/v1beta1/serviceexports?watch=true&timeoutSeconds=86400");
+        let path = format!(
+            "--raw=/apis/{MCS}/v1beta1/serviceexports?watch=true&resourceVersion=0&timeoutSeconds=86400"
+        );
         let watch = Daemon::start(
             rig.admin.command("kubectl")?.args(["get", &path]),
             &rig.server.folder().join("history"),
@@ -90,7 +91,11 @@ impl History {
                 last.get(&name_of(it))
                     .is_some_and(|event| event["object"]["metadata"] == it["metadata"])
             };
-            ensure!(listed.len() == last.len() && listed.iter().all(is_known));
+            ensure!(
+                listed.len() == last.len() && listed.iter().all(is_known),
+                "the watch has shown {:?}",
+                last.keys()
+            );
             Ok(events)
         })
     }
