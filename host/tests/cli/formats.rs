@@ -111,6 +111,17 @@ fn each_command_says_where_a_missing_namespace_keeps_a_policy_from_a_service() {
 }
 
 #[test]
+fn wasm_plugins_without_service_settings_say_that_those_are_left_out() {
+    let mesh = "apiVersion: exportgate.io/v1alpha1\nkind: ExportMesh\nmetadata: {name: default}\n\
+        spec: {profile: Istio, filter: {url: f}}";
+    let cart = service("cart") + "spec: {selector: {app: cart}}";
+    let run =
+        Folder::with(&[("a.yaml", mesh), ("b.yaml", &cart)]).run("render --target istio -f .");
+    assert!(run.stdout.contains("kind: WasmPlugin") && !run.stdout.contains("ConfigMap"));
+    assert!(run.stderr.contains("this has WasmPlugins alone"), "{}", run.stderr);
+}
+
+#[test]
 fn colour_is_for_terminals_and_never_comes_from_the_input() {
     let coloured = |variables: &[(&str, &str)]| {
         let mut decide = command(checkout(), &format!("decide {EXAMPLE}"));

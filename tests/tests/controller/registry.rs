@@ -15,7 +15,7 @@ use exportgate_tests::exportgate;
 use exportgate_tests::kubernetes::{Authority, Outcome};
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, mesh, namespace, policy, service, text, with};
+use crate::rig::{Rig, guardrail_on, invalid_policy, mesh, namespace, policy, service, text, with};
 
 const ROOT: &str = "/service-registry/namespaces/";
 const CART: &str = "store/services/cart";
@@ -125,6 +125,14 @@ fn it_follows_the_cluster_and_catches_up_after_etcd_was_away() -> Result<()> {
     assert!(!until(&controller, &etcd, &["10.0.0.2"])?.contains_key(CART));
     controller.await_log("Service `shop/cart` is not exported: the Service's label")?;
     controller.await_metric("registry_current", &[], 1)?;
+
+    // An invalid policy holds up no guardrail here either.
+    rig.force(&invalid_policy("shop/broken"))?;
+    controller.await_metric("held_scopes", &[], 1)?;
+    rig.apply(&[guardrail_on("shop", &json!({"export": "Never"}))])?;
+    until(&controller, &etcd, &[])?;
+    rig.kubectl("delete egr/shop sep/broken -n shop")?;
+    until(&controller, &etcd, &["10.0.0.2"])?;
 
     rig.apply(&[mesh(&json!({}))])?;
     controller.await_log("the ExportMesh no longer names this registry")?;

@@ -192,6 +192,8 @@ fn guardrails_go_on_under_an_invalid_policy_a_missing_mesh_config_and_without_th
     until_exported(&rig, &all, &["shop/api"])?;
     rig.until_effect("pay", "Followed")?;
 
+    let lease = rig.get("lease exportgate-controller -n exportgate")?;
+    assert_eq!(lease["metadata"]["annotations"]["exportgate.io/default-service-export-to"], "*");
     rig.kubectl("delete configmap istio -n istio-system")?;
     rig.apply(&[guardrail_on("web", &json!({"exportTo": [".", "shop"]})), service("web/new")])?;
     rig.until(&json!({"web/new": "shop,web"}), Rig::export_to)?;
@@ -233,7 +235,8 @@ fn large_policies_cost_only_their_own_namespace() -> Result<()> {
         rig.smuggler()?.kubectl_with(&["create", "--filename=-"], &heavy.to_string())?.ok()?;
     }
     controller.await_metric("held_scopes", &[], 2)?;
-    assert!(rig.until_effect("globs/many", "Held")?.contains("is over the budget"));
+    let why = rig.until_effect("globs/many", "Held")?;
+    assert!(why.contains("is over the budget"), "{why}: {}", controller.log());
 
     rig.apply(&[never("shop"), never("globs"), never("heavy"), service("a/new")])?;
     rig.until(&json!(["a/api", "a/new", "b/api"]), Rig::exports)?;

@@ -106,6 +106,42 @@ fn a_passthrough_gateway_dials_nothing_for_what_is_not_exported() {
 }
 
 #[test]
+fn a_passthrough_gateway_runs_the_packed_rules_of_twenty_thousand_services() {
+    let mesh = "apiVersion: exportgate.io/v1alpha1\nkind: ExportMesh\nmetadata: {name: default}\n\
+        spec: {profile: Istio, filter: {url: f}, clusters: [{name: east}, {name: west}]}\n";
+    let service = |number: usize| {
+        let metadata = format!("{{name: service-{number}, namespace: team-{}}}", number / 10);
+        format!(
+            "--- {{apiVersion: v1, kind: Service, metadata: {metadata}, spec: {{ports: [{{port: 80}}]}}}}\n"
+        )
+    };
+    let manifests: String = [mesh.to_owned()].into_iter().chain((0..20_000).map(service)).collect();
+    let mut render = exportgate_tests::exportgate();
+    render.args(
+        "render --target=istio --role=passthrough --cluster=east -o json -f east=-".split(' '),
+    );
+    let rendered =
+        exportgate_tests::kubernetes::Outcome::of(&mut render, &manifests).unwrap().ok().unwrap();
+    let rendered: serde_json::Value = serde_json::from_str(&rendered).unwrap();
+    let config = &rendered["items"][0]["spec"]["pluginConfig"];
+    assert!(config["packed"].is_string());
+
+    let mut plan = Plan::new("--role=passthrough +upstream");
+    crate::rig::configure(&mut crate::rig::filters(&mut plan.bootstrap)[0], config);
+    let rig = plan.start();
+    for (host, reason) in
+        [("service-19999.team-1999", "Allowed"), ("service-19999.team-0", "NoService")]
+    {
+        let caller = rig
+            .caller("shop/cart@west")
+            .asking_for(&format!("outbound_.80_._.{host}.svc.cluster.local"));
+        // The backend speaks no TLS, so only the gateway's log tells.
+        drop(caller.connect(rig.address).unwrap().say("hello"));
+        assert_eq!(rig.reason(), reason);
+    }
+}
+
+#[test]
 fn a_passthrough_gateway_leaves_identity_to_the_sidecar_behind_it() {
     let sidecar =
         Plan::new("--role=sidecar --service=shop/cart --target-port=8080 +tls +upstream").start();
