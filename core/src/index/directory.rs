@@ -100,9 +100,13 @@ impl<'a> Directory<'a> {
             let index = self.index.get_or_init(|| Index::new(self.cluster));
             let narrowest =
                 bounds.iter().map(|bound| index.candidates(bound)).min_by_key(|c| count(c));
+            // Many globs can each bring every namespace, and each namespace is to be tested once.
+            let runs = narrowest.filter(|runs| count(runs) < index.sorted.len());
+            let runs = runs.unwrap_or_else(|| vec![&index.sorted]);
             let spelled = bounds.iter().flat_map(|bound| &bound.names);
-            let candidates = narrowest.into_iter().flatten().flatten().copied().chain(spelled);
-            candidates.filter(accepts).collect::<BTreeSet<_>>().into_iter().cloned().collect()
+            let candidates: BTreeSet<_> =
+                runs.into_iter().flatten().copied().chain(spelled).collect();
+            candidates.into_iter().filter(accepts).cloned().collect()
         });
         names.clone()
     }

@@ -8,8 +8,11 @@
 use std::collections::BTreeMap;
 
 use crate::base::{Name, listed};
-use crate::index::{Cluster, LiveCluster, Rules};
-use crate::model::{ExportTo, Invalid, Kind};
+use crate::index::{LiveCluster, Rules};
+use crate::model::{ExportTo, Invalid, Kind, ObjectId};
+
+/// It names no policy, so that no status changes when one of many is deleted.
+const OVER_BUDGET: &str = "the namespace's policies are over its budget";
 
 /// Each with its cause, in words.
 #[derive(Clone, Debug, Default)]
@@ -27,7 +30,7 @@ pub(crate) struct Suspensions<'a> {
     pub is_mesh_config_missing: bool,
     /// The gateway's namespace, even where the ExportMesh that names it is invalid.
     pub gateway_namespace: Option<&'a Name>,
-    live: Option<&'a Cluster>,
+    live: Option<&'a LiveCluster>,
 }
 
 impl<'a> Suspensions<'a> {
@@ -51,12 +54,13 @@ impl<'a> Suspensions<'a> {
             may_miss_requests: live.is_behind(Kind::ServiceExport),
             default_export_to: live.default_export_to().or(live.last_default_export_to.as_ref()),
             gateway_namespace: rules.gateway_namespace().or_else(|| gateway_of_invalid_mesh(rules)),
-            live: Some(cluster),
+            live: Some(live),
         };
         for Invalid { header, .. } in cluster.invalid() {
-            let fault =
-                if live.spending.is_left_out(&header.id) { "over the budget" } else { "invalid" };
-            let cause = || format!("{} is {fault}", header.id);
+            let cause = || format!("{} is invalid", header.id);
+            let cause = || {
+                if live.spending.is_left_out(&header.id) { OVER_BUDGET.to_owned() } else { cause() }
+            };
             let scope = match header.id.kind {
                 Kind::Service | Kind::ServiceExport | Kind::Namespace => Some(header.id.home()),
                 kind if kind.is_rule() => rules.scope_of(&header.id),
@@ -89,7 +93,13 @@ impl<'a> Suspensions<'a> {
     /// missing is on its way and may have a marker, which is not worth telling of.
     pub(crate) fn covers(&self, namespace: &str) -> bool {
         self.on(namespace).is_some()
-            || self.live.is_some_and(|it| it.in_namespace(namespace).namespace.is_none())
+            || self.live.is_some_and(|it| it.index.in_namespace(namespace).namespace.is_none())
+    }
+
+    /// Why a policy is not followed, if it is over the budget. Such a policy may be a megabyte large,
+    /// so its status keeps this cause whatever else is suspended, and is written only once.
+    pub(crate) fn of_left_out(&self, policy: &ObjectId) -> Option<&'static str> {
+        self.live?.spending.is_left_out(policy).then_some(OVER_BUDGET)
     }
 
     /// The cause for the cluster, or else for some namespace.

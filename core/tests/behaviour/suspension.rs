@@ -262,7 +262,7 @@ fn policies_over_the_budget_suspend_their_namespace_until_there_is_room() {
         exported(&[&globs("shop/a", 5), &globs("istio-system/all", 100), &globs("web/a", 9)]);
     assert_eq!(cluster.planner().survey().held, [""; 0]);
     add(&mut cluster, &[globs("shop/b", 5), globs("shop/c", 500), NEVER.to_owned()].join("\n"));
-    let held = ["namespace `shop`, since ServiceExportPolicy `shop/b` is over the budget"];
+    let held = ["namespace `shop`, since the namespace's policies are over its budget"];
     assert_eq!(cluster.planner().survey().held, held);
     assert_eq!(plan(&cluster), [WITHDRAWN]);
     assert!(!serde_json::to_string(&cluster.rules()).unwrap().contains("*499*"));

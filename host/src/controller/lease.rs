@@ -116,8 +116,8 @@ impl Election {
     async fn claim(&mut self, is_leading: bool) -> Result<Option<String>> {
         let sent = Instant::now();
         let found = self.leases.get_opt(NAME).await?;
-        if let Some(entries) = found.as_ref().and_then(|it| it.annotations().get(DEFAULT_EXPORT_TO))
-        {
+        let left_behind = found.as_ref().and_then(|it| it.annotations().get(DEFAULT_EXPORT_TO));
+        if let Some(entries) = left_behind.filter(|_| !is_leading) {
             self.live.recall_default_export_to(entries);
         }
         let spec: Spec = found.as_ref().and_then(|lease| lease.field("spec")).unwrap_or_default();
@@ -155,7 +155,7 @@ impl Election {
         let (params, exists) = (PostParams::default(), found.is_some());
         let named = || ObjectMeta { name: Some(NAME.to_owned()), ..ObjectMeta::default() };
         let mut metadata = found.map_or_else(named, |lease| lease.metadata);
-        let default = self.live.state().cluster.last_default_export_to();
+        let default = self.live.last_default_export_to();
         metadata
             .annotations
             .get_or_insert_default()

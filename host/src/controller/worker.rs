@@ -15,6 +15,7 @@ use futures::future::BoxFuture;
 use futures::stream::FuturesUnordered;
 use tokio::sync::Notify;
 use tokio::sync::broadcast::error::RecvError;
+use tokio::task::block_in_place;
 use tokio::time::{Instant, sleep_until};
 use tracing::{info, warn};
 
@@ -37,8 +38,9 @@ const SETTLE: Duration = Duration::from_millis(200);
 const SETTLE_LONGER: Duration = Duration::from_secs(1);
 /// A watch that catches up sooner is not worth rewriting every status for.
 const BRIEFLY_BEHIND: Duration = Duration::from_secs(5);
-/// Surveys take at most one part in so many of the time.
-const SURVEY_SHARE: u32 = 10;
+/// The pause after a survey is so many times as long as the survey, but no guardrail waits long for it.
+const SURVEY_SHARE: u32 = 9;
+const LONGEST_SURVEY_PAUSE: Duration = Duration::from_secs(5);
 /// The longest that the loop plans before it looks at anything else.
 const SLICE: Duration = Duration::from_millis(50);
 
@@ -87,7 +89,7 @@ impl Worker {
         let (mut changes, mut progress) =
             (self.controller.live.changes(), self.controller.live.progress());
         loop {
-            let wake = self.advance();
+            let wake = block_in_place(|| self.advance());
             tokio::select! {
                 change = changes.recv() => match change {
                     Ok(key) => self.notice(&key),
@@ -162,7 +164,8 @@ impl Worker {
         let new_planning = || Planning::new(&controller.client, &controller.live, &state);
         if self.next_survey.take_if(|time| *time <= now).is_some() {
             self.survey(&state, &planning.insert(new_planning()).planner);
-            self.earliest_survey = now + now.elapsed() * SURVEY_SHARE;
+            self.earliest_survey =
+                Instant::now() + LONGEST_SURVEY_PAUSE.min(now.elapsed() * SURVEY_SHARE);
             self.next_survey = self.next_survey.map(|time| time.max(self.earliest_survey));
         }
         self.queue.next_time(now);

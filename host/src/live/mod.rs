@@ -23,6 +23,7 @@ use exportgate_core::kinds::Need;
 use exportgate_core::{LiveCluster, LiveObject, ObjectKey};
 use kube::Client;
 use tokio::sync::broadcast;
+use tokio::task::block_in_place;
 
 pub(crate) use client::{cause, connect, connect_to, read_kubeconfig};
 pub(crate) use confirm::{Checks, Confirmer, Unconfirmed};
@@ -85,12 +86,19 @@ impl Live {
     }
 
     /// The watches wait while this is held, so it must not be held across an `await`.
+    ///
+    /// A long plan can keep many tasks waiting for the lock. They give their threads up meanwhile,
+    /// or none would be left to renew the Lease and answer probes.
     pub(crate) fn state(&self) -> RwLockReadGuard<'_, State> {
-        self.0.state.read().unwrap_or_else(PoisonError::into_inner)
+        let wait =
+            |_| block_in_place(|| self.0.state.read().unwrap_or_else(PoisonError::into_inner));
+        self.0.state.try_read().unwrap_or_else(wait)
     }
 
     fn state_mut(&self) -> RwLockWriteGuard<'_, State> {
-        self.0.state.write().unwrap_or_else(PoisonError::into_inner)
+        let wait =
+            |_| block_in_place(|| self.0.state.write().unwrap_or_else(PoisonError::into_inner));
+        self.0.state.try_write().unwrap_or_else(wait)
     }
 
     /// Makes a change after which other watches may count as behind.
@@ -105,6 +113,11 @@ impl Live {
     fn announce(&self, key: ObjectKey) {
         // It fails when nobody listens.
         self.0.changes.send(key).unwrap_or_default();
+    }
+
+    /// It never waits, and so is none while a watch is about to change the state.
+    pub(crate) fn last_default_export_to(&self) -> Option<String> {
+        self.0.state.try_read().ok()?.cluster.last_default_export_to()
     }
 
     pub(crate) fn recall_default_export_to(&self, entries: &str) {

@@ -7,6 +7,7 @@ use anyhow::anyhow;
 use exportgate_core::kinds::Need;
 use exportgate_core::{LiveObject, ObjectKey};
 use kube::api::ApiResource;
+use tokio::task::block_in_place;
 use tokio::time::sleep;
 use tracing::{debug, info, warn};
 
@@ -19,6 +20,8 @@ use super::{Live, Stored, cause};
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// After so long without a failure, the next is taken for a new one.
 const BACKOFF_RESET: Duration = Duration::from_secs(30);
+/// To read a larger object takes long enough for other tasks to want the thread.
+const LARGE_BYTES: usize = 64 << 10;
 const DISCOVERY_TIME: Duration = Duration::from_secs(20);
 
 /// The name of the MeshConfig's ConfigMap, unless Istio was installed with a revision.
@@ -152,7 +155,9 @@ impl Watch {
         let Some(key) = self.key(&object) else { return };
         self.unseen.remove(&key);
         let version = ObjectVersion::of(self.resource, &object);
-        match LiveObject::read_as(&key, &object.into_json(served).unwrap_or_default()) {
+        let json = object.into_json(served).unwrap_or_default();
+        let read = || LiveObject::read_as(&key, &json);
+        match if json.len() > LARGE_BYTES { block_in_place(read) } else { read() } {
             Some(read) => self.change(key, |state, _| state.insert(read, version)),
             None => self.remove(key),
         }

@@ -236,7 +236,7 @@ fn large_policies_cost_only_their_own_namespace() -> Result<()> {
     }
     controller.await_metric("held_scopes", &[], 2)?;
     let why = rig.until_effect("globs/many", "Held")?;
-    assert!(why.contains("is over the budget"), "{why}: {}", controller.log());
+    assert!(why.contains("over its budget"), "{why}: {}", controller.log());
 
     rig.apply(&[never("shop"), never("globs"), never("heavy"), service("a/new")])?;
     rig.until(&json!(["a/api", "a/new", "b/api"]), Rig::exports)?;

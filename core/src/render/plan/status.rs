@@ -182,7 +182,9 @@ impl<'s, 'a> Statuses<'s, 'a> {
             // The ExportMesh tells of everything, so that one object shows whether all is well.
             let is_mesh = id.kind == Kind::ExportMesh;
             let suspension = match rules.scope_of(id) {
-                Some(namespace) => suspensions.on(namespace),
+                Some(namespace) => {
+                    suspensions.of_left_out(id).or_else(|| suspensions.on(namespace))
+                }
                 None if is_mesh => suspensions.any(),
                 None => suspensions.cluster.as_deref(),
             };
