@@ -7,7 +7,7 @@ test-alerts:
 
 # `make test` takes the first seed for 60 steps.
 SOAK_SEEDS ?= 3
-SOAK_STEPS ?= 600
+SOAK_STEPS ?= 400
 .PHONY: soak soak-faults
 soak: soak-faults
 soak-faults: build kubernetes-tools

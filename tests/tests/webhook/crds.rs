@@ -3,6 +3,7 @@
 use anyhow::Result;
 use exportgate_tests::daemon::eventually;
 use exportgate_tests::kubernetes::Outcome;
+use serde_json::Value;
 
 use crate::{SHARED, dry_run, manifest, refuses, says};
 
@@ -64,9 +65,8 @@ fn the_schema_refuses_mistakes_even_where_the_webhook_is_not_asked() -> Result<(
     )
 }
 
-/// The odd ones are here, since the examples and the samples of releases have the usual ones.
 #[test]
-fn the_schema_takes_whatever_is_valid() -> Result<()> {
+fn the_schema_takes_odd_values_that_are_valid() -> Result<()> {
     let long = "a".repeat(63);
     let policies = [
         format!("exportTo: ['.', '*-?', '?', '**', '{long}'], exportToSelectors: [{{names: ['A_b.c:d@e']}}]"),
@@ -88,6 +88,28 @@ fn the_schema_takes_whatever_is_valid() -> Result<()> {
         let apply =
             ["apply", "--server-side", "--force-conflicts", "--dry-run=server", "--filename=-"];
         SHARED.1.admin().kubectl_with(&apply, &valid)?.ok()?;
+    }
+    Ok(())
+}
+
+#[test]
+fn the_schema_takes_the_rules_of_a_release_and_of_the_examples() -> Result<()> {
+    for input in ["tests/releases/0.1.0/mesh", "policies/three-clusters"] {
+        let mut decide = exportgate_tests::exportgate();
+        let decided = Outcome::of(decide.args(["decide", "-o", "json", "-f", input]), "")?.ok()?;
+        let decided: Value = serde_json::from_str(&decided)?;
+        let mut render = exportgate_tests::exportgate();
+        render.args(["render", "--target=kubernetes", "-o", "json", "-f", input, "--cluster"]);
+        render.arg(decided["clusters"][0]["name"].as_str().unwrap());
+        let mut list: Value = serde_json::from_str(&Outcome::of(&mut render, "")?.ok()?)?;
+        let rules = list["items"].as_array_mut().unwrap();
+        rules.retain(|it| it["apiVersion"] == "exportgate.io/v1alpha1");
+        assert!(rules.len() > 2, "{input}");
+        for rule in rules.iter_mut().filter(|it| it["kind"] == "ServiceExportPolicy") {
+            rule["metadata"]["namespace"] = "kube-system".into();
+        }
+        let apply = ["apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-"];
+        SHARED.1.admin().kubectl_with(&apply, &list.to_string())?.ok()?;
     }
     Ok(())
 }
