@@ -1,5 +1,7 @@
 //! Holds the npm package's types to the Rust ones. `make generated` writes them anew.
 
+use std::collections::BTreeSet;
+
 use schemars::generate::{SchemaGenerator, SchemaSettings};
 use serde_json::Value;
 
@@ -41,6 +43,15 @@ fn declaration(name: &str, schema: &Value, if_optional: &str) -> String {
     let Some(properties) = schema["properties"].as_object() else {
         return format!("\n{}export type {name} = {};\n", comment(schema, ""), type_of(schema));
     };
+    // A program may take the values of a `Record` as one type, which an interface does not permit.
+    let types: BTreeSet<_> = properties.values().map(|field| field["$ref"].as_str()).collect();
+    if let (Some(first), [Some(_)], 3..) =
+        (properties.values().next(), &Vec::from_iter(types)[..], properties.len())
+    {
+        let keys: Vec<_> = properties.keys().map(|key| format!("\"{key}\"")).collect();
+        let record = format!("Record<{}, {}>", keys.join(" | "), type_of(first));
+        return format!("\n{}export type {name} = {record};\n", comment(schema, ""));
+    }
     let fields = properties.iter().map(|(key, field)| {
         let is_required =
             schema["required"].as_array().is_some_and(|all| all.contains(&key.as_str().into()));

@@ -156,14 +156,7 @@ export type Mode = "Never" | "Manual" | "Auto";
 export type ExportReason = "ExternalName" | "Derived" | "NotDiscovered" | "Never" | "Auto" | "Requested" | "NotRequested";
 
 /** Where each field of a decision was inherited from. */
-export interface DecidedBy {
-  /** Of `export`. */
-  export: Origin;
-  /** Of `exportTo`. */
-  exportTo: Origin;
-  /** Of `consumers`. */
-  consumers: Origin;
-}
+export type DecidedBy = Record<"export" | "exportTo" | "consumers", Origin>;
 
 /** The level and the object that set a value. A default has no object. */
 export interface Origin {
