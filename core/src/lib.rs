@@ -40,10 +40,12 @@ pub use analysis::admission::{
 pub use analysis::decide::{ClusterSettings, DecidedBy, Decision, Decisions, Origin, Selection};
 pub use analysis::explain::{Cut, Effect, Explanation, FieldChain, Step};
 pub use analysis::export_test::{ExportTest, TestReport};
-pub use analysis::reach::{CallStep, EndpointVerdict, HostName, PodReach, Reach, Stage, Verdict};
+pub use analysis::reach::{
+    CallStep, EndpointVerdict, HostName, PodReach, Reach, Stage, Verdict, WorkloadReach,
+};
 pub use base::{
     Caller, Code, Error, Finding, Place, PodName, Related, ServiceName, Severity, Source, Warnings,
-    printable,
+    WorkloadName, printable,
 };
 pub use index::{Budget, Fleet, Input, LiveCluster, ONLY_CLUSTER};
 pub use load::{LiveObject, ObjectKey};

@@ -1,18 +1,32 @@
-//! How `decide` and `check` grow from 10,000 Services to 100,000, in CPU time and in memory.
+//! How `decide` and `check` grow from 10,000 Services to 100,000, in CPU time and in memory, and
+//! what a `reach` costs beyond loading them.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::{ExitCode, Stdio};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
+use exportgate_core::{Fleet, Options, Reach, ReachReason, Source};
 use exportgate_tests::exportgate;
 use wait4::Wait4;
 
 const SERVICES_PER_NAMESPACE: usize = 10;
 const MAX_GROWTH: f64 = 12.0;
 const MAX_MEBIBYTES: u64 = 1024;
+const MAX_REACH_COST: f64 = 1.1;
 const RUNS: usize = 3;
+
+/// What takes a call through Istio's steps too.
+const MESH: &str = "
+--- {apiVersion: exportgate.io/v1alpha1, kind: ExportMesh, metadata: {name: default}, spec: {profile: Istio}}
+--- {apiVersion: v1, kind: Namespace, metadata: {name: istio-system, labels: {topology.istio.io/network: one}}}
+--- {apiVersion: networking.istio.io/v1, kind: Sidecar, metadata: {name: default, namespace: istio-system}, spec: {egress: [{hosts: ['*/*']}]}}
+--- {apiVersion: security.istio.io/v1, kind: PeerAuthentication, metadata: {name: default, namespace: istio-system}, spec: {mtls: {mode: STRICT}}}
+--- {apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, metadata: {name: one, namespace: ns-5050}, spec: {rules: [{from: [{source: {namespaces: [ns-5001]}}]}]}}
+--- {apiVersion: exportgate.io/v1alpha1, kind: ServiceExportPolicy, metadata: {name: open, namespace: ns-5050}, spec: {serviceSelector: {names: [svc-1]}, exportTo: ['ns-*']}}
+";
 
 /// One `List`, as `kubectl get -o yaml` prints it: the hardest shape for memory.
 fn write_fleet(path: &Path, namespaces: usize) -> Result<()> {
@@ -94,6 +108,34 @@ struct Counted {
     services: Vec<serde::de::IgnoredAny>,
 }
 
+/// Within one process, since two loads differ by more than a call costs. The first call also pays for
+/// what the core compiles only when it is asked.
+fn measure_reach(input: &Path) -> Result<bool> {
+    let source = Source::new("fleet.yaml", &format!("{}{MESH}", std::fs::read_to_string(input)?));
+    let mut all_met = true;
+    for (from, reason) in [
+        ("ns-5001", ReachReason::Allowed),
+        ("ns-5002", ReachReason::AuthorizationPolicy),
+        ("misspelt-5001", ReachReason::NotVisible),
+    ] {
+        let start = Instant::now();
+        let fleet = Fleet::read([&source], Options::default())?;
+        let loading = start.elapsed().as_secs_f64();
+        let verdict = fleet.reach(&Reach::new(from.parse()?, "ns-5050/svc-1".parse()?))?;
+        let both = start.elapsed().as_secs_f64();
+        ensure!(verdict.reason == reason, "{verdict:#?}");
+        let met = both / loading <= MAX_REACH_COST;
+        println!(
+            "reach ({reason}): {loading:.2} s to load, and {:.1} ms or {:.1} % more: {}",
+            (both - loading) * 1e3,
+            (both / loading - 1.0) * 1e2,
+            if met { "met" } else { "MISSED" },
+        );
+        all_met &= met;
+    }
+    Ok(all_met)
+}
+
 fn main() -> Result<ExitCode> {
     let folder = tempfile::tempdir()?;
     let [small, large] =
@@ -115,5 +157,6 @@ fn main() -> Result<ExitCode> {
         );
         all_met &= met;
     }
+    all_met &= measure_reach(&large.0)?;
     Ok(if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -268,10 +268,23 @@ impl Clusters {
         }
         assert!(!refusal.contains("virtualservices"), "{refusal}");
 
-        // A role that was made for release 0.1.0 lacks the last two rules.
+        // A role that was made for release 0.1.0 has only the first six rules.
         assert!(!self.run("check --context east=auditor", "")?.stderr.contains("may not list"));
-        let patch =
-            json!([7, 6].map(|rule| json!({"op": "remove", "path": format!("/rules/{rule}")})));
+        let unchecked = || -> Result<String> {
+            let call = "reach --context east=auditor --from web --to shop/cart";
+            Ok(self
+                .json(call, "")?
+                .pointer("/notChecked")
+                .context("it has no such field")?
+                .to_string())
+        };
+        // The cluster has no CRD for Sidecars.
+        let kinds = unchecked()?;
+        assert!(kinds.contains("Sidecar") && !kinds.contains("Deployment"), "{kinds}");
+        let patch = json!(
+            [11, 10, 9, 8, 7, 6]
+                .map(|rule| json!({"op": "remove", "path": format!("/rules/{rule}")}))
+        );
         admin
             .kubectl(&[
                 "patch",
@@ -284,9 +297,10 @@ impl Clusters {
         eventually("it does without them", || {
             let answer = self.run("check --context east=auditor", "")?;
             ensure!(
-                answer.code != Some(2) && answer.stderr.matches("may not list").count() == 2,
+                answer.code != Some(2) && answer.stderr.matches("may not list").count() == 3,
                 "{answer:?}"
             );
+            ensure!(unchecked()?.contains("Deployment"));
             Ok(())
         })?;
 
@@ -311,7 +325,9 @@ impl Clusters {
         self.west.install(NETWORK_CRD)?;
         admin.apply(&NETWORK.replace("--- ", "---\n"))?.ok()?;
         let call = "reach --context west --from-pod web/front --to-pod web/back --port";
-        for (port, words) in [(80, "allowed: "), (81, "by NetworkPolicy `web`"), (82, "`admin`")] {
+        for (port, words) in
+            [(80, "allowed as far as checked: "), (81, "by NetworkPolicy `web`"), (82, "`admin`")]
+        {
             let answer = self.run(&format!("{call} {port}"), "")?;
             assert!(answer.stdout.contains(words), "{answer:?}");
         }
@@ -334,7 +350,7 @@ impl Clusters {
             })
         };
         assert_eq!(asks_for("decide --context west")?, [false, false]);
-        assert_eq!(asks_for("reach --context west --from web --to shop/cart")?, [false, false]);
+        assert_eq!(asks_for("reach --context west --from web --to shop/cart")?, [true, true]);
         assert_eq!(asks_for("check --context west")?, [true, false]);
         assert_eq!(asks_for(&format!("{call} 80"))?, [true, true]);
         Ok(())

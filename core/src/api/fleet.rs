@@ -6,7 +6,7 @@ use crate::analysis::admission::{Admit, ReviewResponse};
 use crate::analysis::decide::{Decisions, Selection};
 use crate::analysis::diff::Diff;
 use crate::analysis::explain::Explanation;
-use crate::analysis::reach::{PodReach, Reach, Verdict};
+use crate::analysis::reach::{PodReach, Reach, Verdict, WorkloadReach};
 use crate::base::{Error, Finding, ServiceName, Source, Warnings};
 use crate::dataplane::{Config, Options, Role};
 use crate::index::Fleet;
@@ -26,17 +26,25 @@ impl Fleet {
         analysis::explain::explain(self, service)
     }
 
-    /// Judges one call. Of several copies of the Service, the one that it gets furthest with answers.
+    /// Judges one call along its whole path. Of several copies of the Service, the one that it gets
+    /// furthest with answers.
+    ///
+    /// It is an error if an object is invalid that could change the verdict.
     pub fn reach(&self, call: &Reach) -> Result<Verdict, Error> {
-        analysis::reach::reach(self, call)
+        analysis::reach::reach(self, &call.clone().into())
     }
 
-    /// Judges one call from a pod, network policy included. The input must have been read with
+    /// The same for a call from one workload.
+    pub fn reach_from_workload(&self, call: &WorkloadReach) -> Result<Verdict, Error> {
+        analysis::reach::reach(self, &call.clone().into())
+    }
+
+    /// The same for a call from one Pod, to which unknown facts open no network policy. The input must have been read with
     /// [`Options::pods`](crate::Options::pods).
     ///
     /// It is an error if a Pod, a Node or a network policy is invalid, in any cluster.
     pub fn reach_from_pod(&self, call: &PodReach) -> Result<Verdict, Error> {
-        analysis::reach::reach_from_pod(self, call)
+        analysis::reach::reach(self, &call.clone().into())
     }
 
     /// Every finding, sorted by file and line.

@@ -18,7 +18,9 @@ use serde_json::value::RawValue;
 use crate::analysis::admission::{Admit, Rehearsal, rehearse};
 use crate::analysis::decide::Selection;
 use crate::analysis::export_test::ExportTest;
-use crate::analysis::reach::{MatrixCell, MatrixWindow, PodReach, Reach, matrix, matrix_cell};
+use crate::analysis::reach::{
+    MatrixCell, MatrixWindow, PodReach, Reach, WorkloadReach, matrix, matrix_cell,
+};
 use crate::base::{Error, ServiceName, Source};
 use crate::index::{Fleet, Input, LiveCluster};
 use crate::load::{locate, read_object};
@@ -87,6 +89,8 @@ pub enum Request {
     /// Answers `{"files": […]}`: the role and the cluster of each path within a folder, in the
     /// order in which they are read. Needs no input.
     Locate(Vec<String>),
+    /// Answers a [`Verdict`](crate::Verdict).
+    ReachFromWorkload(Box<WorkloadReach>),
 }
 
 impl Request {
@@ -158,6 +162,7 @@ impl Session {
             Request::Explain(service) => ok(Keyed::Services(self.fleet()?.explain(&service)?)),
             Request::Reach(call) => ok(self.fleet()?.reach(&call)?),
             Request::ReachFromPod(call) => ok(self.fleet()?.reach_from_pod(&call)?),
+            Request::ReachFromWorkload(call) => ok(self.fleet()?.reach_from_workload(&call)?),
             Request::Matrix(window) => ok(matrix(self.fleet()?, &window)?),
             Request::MatrixCell(cell) => ok(Keyed::Services(matrix_cell(self.fleet()?, &cell)?)),
             Request::Locate(paths) => ok(Keyed::Files(locate(&paths))),

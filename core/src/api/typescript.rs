@@ -9,7 +9,9 @@ use crate::analysis::admission::{Rehearsed, ReviewResponse};
 use crate::analysis::decide::{Decisions, Selection};
 use crate::analysis::explain::Explanation;
 use crate::analysis::export_test::TestReport;
-use crate::analysis::reach::{Matrix, MatrixWindow, PodReach, Reach, ServiceAccess, Verdict};
+use crate::analysis::reach::{
+    Matrix, MatrixWindow, PodReach, Reach, ServiceAccess, Verdict, WorkloadReach,
+};
 use crate::base::Source;
 use crate::load::Located;
 use crate::model::Options;
@@ -25,8 +27,7 @@ macro_rules! definitions {
 #[test]
 fn the_generated_types_are_current() {
     let settings = SchemaSettings::draft2020_12;
-    let questions =
-        definitions!(settings(); Source, Options, Selection, Reach, PodReach, MatrixWindow);
+    let questions = definitions!(settings(); Source, Options, Selection, Reach, PodReach, WorkloadReach, MatrixWindow);
     let answers = definitions!(settings().for_serialize();
         Decisions, Explanation, Verdict, TestReport, Matrix, ServiceAccess, Located, ReviewResponse, Rehearsed);
     let answers = answers.iter().filter(|(name, _)| !questions.contains_key(*name));

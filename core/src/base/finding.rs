@@ -41,7 +41,7 @@ codes! {
     InvalidExportTo, Error, "An `exportTo` has entries that Istio rejects or ignores.";
     ExportForbidden, Error, "An export is requested where policy says `Never`.";
     ExportToForbidden, Error, "An `exportTo` reaches further than a guardrail permits.";
-    InvalidServiceType, Error, "A ServiceExport names an ExternalName Service.";
+    InvalidServiceType, Error, "A ServiceExport names a Service of a type that cannot be exported.";
     PublishingForbidden, Error, "A Service is published in a way that a guardrail does not list.";
     NoService, Warning, "A ServiceExport has no Service.";
     LimitedByGuardrail, Warning, "A guardrail narrows what a team has set.";
@@ -68,10 +68,16 @@ codes! {
     PriorityTie, Warning, "Two network policies have one priority, and may disagree.";
     UnknownPeer, Warning, "A network policy has a peer of an unknown type, so it fails closed.";
     WaypointScope, Warning, "Only one of a Service and its waypoint is exported.";
-    ExportNotExpressible, Warning, "Istio's cluster-local hosts cannot say what was decided.";
+    ExportNotExpressible, Warning, "The mesh cannot carry out what was decided.";
     RevisionsDiffer, Warning, "Another revision of Istio may not act as the one that is followed.";
     FilterWithoutClusters, Warning, "The filter does not know that there are other clusters.";
     UnguardedGateway, Warning, "An east-west gateway gets no filter.";
+    RouteBroken, Warning, "A route's gateway does not see its backend.";
+    IneffectiveExportTo, Warning, "A DestinationRule is exported where Istio never looks for it.";
+    UndiscoveredObject, Warning, "One of Istio's objects lies outside `discoverySelectors`.";
+    WaypointMismatch, Warning, "Exported copies of a Service disagree about their waypoint.";
+    IpFamilyConflict, Warning, "Exported copies of a Service have no IP family in common.";
+    ExportRejected, Warning, "A ServiceExport's own status says that it is not valid.";
 }
 
 /// Errors are what another system would act on; warnings are what exportgate limits itself.
@@ -119,8 +125,8 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guardrail: Option<Arc<str>>,
     /// What is at fault: the entries of an `exportTo` that Istio ignores; the namespaces (or `*`)
-    /// or the way of publishing that the guardrail does not accept; or the clusters that lose an
-    /// export.
+    /// or the way of publishing that the guardrail does not accept; the clusters that lose an
+    /// export; or the namespace of a gateway that does not see its backend.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<Arc<str>>,
     /// Where it stands.

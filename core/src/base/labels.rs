@@ -9,6 +9,10 @@ use serde::{Deserialize, Serialize};
 pub(crate) const EXPORT: &str = "exportgate.io/export";
 /// Asks an ambient mesh to export a Service.
 pub(crate) const GLOBAL: &str = "istio.io/global";
+/// Names the network of a cluster, of a pod, or of an east-west gateway.
+pub(crate) const NETWORK: &str = "topology.istio.io/network";
+/// On the pods that are made for a Gateway of the Gateway API, and so on a waypoint's.
+pub(crate) const GATEWAY_NAME: &str = "gateway.networking.k8s.io/gateway-name";
 /// The API server sets this on every Namespace, whatever its manifest says.
 pub(crate) const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
@@ -33,6 +37,10 @@ impl Labels {
     pub(crate) fn get(&self, key: &str) -> Option<&str> {
         let index = self.0.binary_search_by(|(other, _)| (**other).cmp(key)).ok()?;
         self.0.get(index).map(|(_, value)| &**value)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// Whether a Service with this `selector` selects a pod with these labels.

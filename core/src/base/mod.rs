@@ -6,6 +6,7 @@ mod error;
 mod finding;
 pub(crate) mod labels;
 mod name;
+mod order;
 mod source;
 pub(crate) mod syntax;
 mod target;
@@ -18,9 +19,10 @@ pub(crate) use name::{
     AccountName, ClusterName, DomainName, ModuleUrl, Name, NamespaceName, Sha256, TrustDomain,
     Word, is_dns_label, is_dns_subdomain, is_label_key, is_label_value, patterns, split_at,
 };
+pub(crate) use order::in_order;
 pub use source::{Place, Source};
 pub(crate) use syntax::{Entry, Fault, Node, Sink, Span, Spanned, Value};
-pub use target::{Caller, PodName, ServiceName};
+pub use target::{Caller, PodName, ServiceName, WorkloadName};
 pub use text::printable;
 pub(crate) use text::{
     MAX_NAME, alternatives, display_variant_names, joined, listed, nearest, parse_variant_names,

@@ -1,4 +1,4 @@
-//! The short forms in which people name a Service, a pod and a caller.
+//! The short forms in which people name a Service, a pod, a workload and a caller.
 
 use std::str::FromStr;
 
@@ -28,6 +28,12 @@ pub struct PodName {
     pub(crate) name: String,
     pub(crate) cluster: Option<String>,
 }
+
+/// A Pod, or an object that has a pod template, written `NAMESPACE/NAME[@CLUSTER]`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, Display)]
+#[serde(try_from = "String", into = "String")]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct WorkloadName(pub(crate) PodName);
 
 /// A caller, written `NAMESPACE[/SERVICE_ACCOUNT][@CLUSTER]`.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize, Display)]
@@ -81,6 +87,15 @@ impl FromStr for PodName {
     }
 }
 
+impl FromStr for WorkloadName {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let ServiceName { namespace, name, cluster } = text.parse()?;
+        Ok(Self(PodName { namespace, name, cluster }))
+    }
+}
+
 impl FromStr for Caller {
     type Err = Error;
 
@@ -111,4 +126,4 @@ macro_rules! as_string {
     )+};
 }
 
-as_string!(ServiceName, PodName, Caller);
+as_string!(ServiceName, PodName, WorkloadName, Caller);

@@ -9,10 +9,11 @@ use std::sync::{Arc, OnceLock};
 
 use super::compiled::{mesh_config_place, spec_of};
 use crate::base::{Finding, Name};
-use crate::index::{NetworkIndex, Rules};
+use crate::index::{NetworkIndex, Rules, TrafficIndex};
 use crate::model::{
-    ClusterNode, DefaultTag, Invalid, Kind, Namespace, Networking, Object, ObjectId,
-    ObjectType as Type, Options, Service, ServiceExport, ServiceType, Subject,
+    ClusterNode, DefaultTag, Invalid, Kind, KindInfo, Namespace, Networking, Object, ObjectId,
+    ObjectType as Type, Options, SUBMARINER, Service, ServiceExport, ServiceType, Subject,
+    UnreadObject,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -25,6 +26,12 @@ pub(crate) struct Cluster {
     pub by_namespace: BTreeMap<Name, NamespaceIndex>,
     pub nodes: BTreeMap<Name, Arc<ClusterNode>>,
     pub network: NetworkIndex,
+    pub traffic: TrafficIndex,
+    /// The kinds of which it has objects that were not read, or may have.
+    pub noticed: BTreeSet<&'static KindInfo>,
+    pub unread: Vec<UnreadObject>,
+    /// Whether its API server was asked for its objects, so that what is absent is absent.
+    pub is_live: bool,
     /// The Services without a selector that the live cluster shows to have no EndpointSlices.
     pub without_endpoints: BTreeSet<ObjectId>,
     invalid: BTreeMap<ObjectId, Arc<Invalid>>,
@@ -59,7 +66,7 @@ impl NamespaceIndex {
     }
 
     /// Whether anything but our own output shows that the namespace exists.
-    fn has_objects(&self) -> bool {
+    pub(crate) fn has_objects(&self) -> bool {
         self.namespace.is_some()
             || !self.services.is_empty()
             || !self.networking.is_empty()
@@ -99,6 +106,7 @@ impl Cluster {
             Object::Namespace(namespace) => objects.or_default().namespace = Some(namespace),
             Object::Service(service) => objects.or_default().services.extend([(id.name, service)]),
             Object::Networking(object) => {
+                self.traffic.note(&object, true);
                 objects.or_default().networking.insert((id.kind, id.name), object);
             }
             Object::Export(export) => {
@@ -109,6 +117,11 @@ impl Cluster {
             Object::Node(node) => self.nodes.extend([(id.name, node)]),
             Object::Pod(pod) => self.network.add_pod(pod),
             Object::NetworkPolicy(policy) => self.network.add_policy(policy),
+            Object::Sidecar(_)
+            | Object::PeerAuthentication(_)
+            | Object::Authorization(_)
+            | Object::Gateway(_)
+            | Object::Route(_) => self.traffic.add(object),
             Object::Invalid(invalid) if !id.kind.is_rule() => self.invalid.extend([(id, invalid)]),
             Object::Mesh(_)
             | Object::Guardrail(_)
@@ -169,7 +182,12 @@ impl Cluster {
             Type::Networking => {
                 objects.networking.get(&(id.kind, id.name.clone())).cloned().map(Object::Networking)
             }
-            Type::Pod => self.network.pod(id.home(), &id.name).cloned().map(Object::Pod),
+            Type::Pod => self.network.workload(id).cloned().map(Object::Pod),
+            Type::Sidecar
+            | Type::PeerAuthentication
+            | Type::Authorization
+            | Type::Gateway
+            | Type::Route => self.traffic.get(id).cloned(),
             Type::NetworkPolicy => {
                 let mut policies = self.network.policies.iter();
                 policies.find(|policy| policy.header.id == *id).cloned().map(Object::NetworkPolicy)
@@ -201,7 +219,18 @@ impl Cluster {
                 others.retain(|export| export.header.id.group != id.group);
                 objects.exports.extend((!others.is_empty()).then(|| (id.name.clone(), others)));
             }
-            Type::Networking => drop(objects.networking.remove(&(id.kind, id.name.clone()))),
+            Type::Networking => {
+                if let Some(object) = objects.networking.remove(&(id.kind, id.name.clone())) {
+                    self.traffic.note(&object, false);
+                }
+            }
+            Type::Sidecar
+            | Type::PeerAuthentication
+            | Type::Authorization
+            | Type::Gateway
+            | Type::Route => {
+                self.traffic.remove(id);
+            }
             Type::Pod | Type::NetworkPolicy => self.network.remove(id),
         }
         if objects.is_empty() {
@@ -216,6 +245,7 @@ impl Cluster {
             options: self.options.clone(),
             rule_objects: self.rule_objects.clone(),
             rules: self.rules().clone().into(),
+            noticed: self.noticed.clone(),
             ..Self::default()
         }
     }
@@ -254,6 +284,26 @@ impl Cluster {
         self.by_namespace
             .values()
             .flat_map(|objects| objects.services.values().map(|service| &**service))
+    }
+
+    /// A ServiceEntry, a VirtualService or a DestinationRule.
+    pub(crate) fn networking(&self, id: &ObjectId) -> Option<&Networking> {
+        let objects = &self.in_namespace(id.home()).networking;
+        objects.get(&(id.kind, id.name.clone())).map(|object| &**object)
+    }
+
+    /// Every ServiceEntry, VirtualService and DestinationRule.
+    pub(crate) fn all_networking(&self) -> impl Iterator<Item = &Networking> {
+        self.by_namespace.values().flat_map(|it| it.networking.values().map(|object| &**object))
+    }
+
+    /// Whether the cluster is known to have no objects of `kind` but those that were read.
+    pub(crate) fn shows_all(&self, kind: Kind) -> bool {
+        self.is_live && !self.noticed.contains(kind.info())
+    }
+
+    pub(crate) fn runs_submariner(&self) -> bool {
+        self.noticed.iter().any(|kind| kind.groups == [SUBMARINER])
     }
 
     pub(crate) fn can_have_endpoints(&self, service: &Service) -> bool {

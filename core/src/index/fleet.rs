@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::{Code, Error, Finding, Name, ServiceName, Source, listed, nearest, quoted};
+use crate::base::{
+    Code, Error, Finding, Name, ServiceName, Severity, Source, listed, nearest, quoted,
+};
 use crate::index::{Cluster, Input};
 use crate::load::concerns_network;
 use crate::model::Options;
@@ -38,7 +40,9 @@ impl Fleet {
         notes: Vec<Finding>,
     ) -> Result<Self, Error> {
         let is_fault = |note: &&Finding| {
-            matches!(note.code, Code::Unreadable | Code::InvalidObject) && !concerns_network(note)
+            matches!(note.code, Code::Unreadable | Code::InvalidObject)
+                && note.severity == Severity::Error
+                && !concerns_network(note)
         };
         let mut faults: Vec<_> = notes.iter().filter(is_fault).cloned().collect();
         for cluster in clusters.values() {
@@ -61,11 +65,12 @@ impl Fleet {
     pub(crate) fn valid_clusters(&self, only: Option<&str>) -> Result<Vec<&Cluster>, Error> {
         self.validate()?;
         let Some(name) = only else { return Ok(self.clusters.values().collect()) };
-        let cluster = self.clusters.get(name).ok_or_else(|| {
-            Error::new(format!("there is no cluster {}", quoted(name)))
-                .with_help(format!("the input has {}", listed(self.clusters.keys())))
-        })?;
-        Ok(vec![cluster])
+        Ok(vec![self.clusters.get(name).ok_or_else(|| self.no_such_cluster(name))?])
+    }
+
+    pub(crate) fn no_such_cluster(&self, name: &str) -> Error {
+        Error::new(format!("there is no cluster {}", quoted(name)))
+            .with_help(format!("the input has {}", listed(self.clusters.keys())))
     }
 
     /// The cluster `name`, or else the only one, provided that the input is fit to decide on.

@@ -6,8 +6,11 @@ use std::sync::Arc;
 
 use crate::base::{ClusterName, Code, Error, Finding, Name, Place, Source, Span, listed, quoted};
 use crate::index::{Cluster, Fleet};
-use crate::load::{EndpointSlices, Found, Layer, Manifest, Placement, recognize_network, scan};
-use crate::model::{Invalid, Object, ObjectHeader, ObjectId, Options};
+use crate::load::{
+    EndpointSlices, Found, Layer, Manifest, Noticed, Placement, kind_along_the_path,
+    recognize_along_the_path, recognize_network, scan,
+};
+use crate::model::{Invalid, Need, Object, ObjectHeader, ObjectId, Options};
 
 /// The one cluster of an input that names none.
 pub const ONLY_CLUSTER: &str = "local";
@@ -23,10 +26,12 @@ pub struct Input {
     layers: BTreeMap<(Layer, Option<Name>), Objects>,
     /// Each cluster, with the place that first named it.
     clusters: BTreeMap<Name, Place>,
-    /// Those that more than Pods and network policies name. These alone make no cluster, since that
-    /// would change decisions.
+    /// Those that an object names which export decisions read. Others alone make no cluster, since
+    /// that would change decisions.
     named_by_objects: BTreeSet<Name>,
+    live_clusters: BTreeSet<Name>,
     endpoint_slices: EndpointSlices,
+    noticed: Noticed,
     findings: Vec<Finding>,
     bytes: u64,
 }
@@ -37,8 +42,19 @@ impl Input {
 
     /// An input with nothing in it yet.
     pub fn new(options: Options) -> Self {
-        let (layers, clusters, named_by_objects, endpoint_slices, findings) = Default::default();
-        Self { options, layers, clusters, named_by_objects, endpoint_slices, findings, bytes: 0 }
+        let (layers, clusters, named_by_objects, live_clusters) = Default::default();
+        let (endpoint_slices, noticed, findings, bytes) = Default::default();
+        Self {
+            options,
+            layers,
+            clusters,
+            named_by_objects,
+            live_clusters,
+            endpoint_slices,
+            noticed,
+            findings,
+            bytes,
+        }
     }
 
     /// Reads a source. Of two copies of an object at the same scope, the one read later wins.
@@ -59,6 +75,7 @@ impl Input {
             match ClusterName::try_from(cluster.to_string()) {
                 Ok(ClusterName(name)) => {
                     self.named_by_objects.insert(name.clone());
+                    self.live_clusters.extend(source.live.then(|| name.clone()));
                     self.clusters.entry(name).or_insert(start);
                 }
                 Err(cause) => self.findings.push(Finding::new(Code::Unreadable, start, cause)),
@@ -76,7 +93,10 @@ impl Input {
                 Found::List(meta) => return self.endpoint_slices.note_list(meta, source),
                 Found::Other(meta, node) => {
                     self.endpoint_slices.note(meta, node, source, &default_namespace);
-                    recognize_network(meta, node, &source.name, &self.options)
+                    self.noticed.note(meta, node, source, &self.options);
+                    recognize_network(meta, node, &source.name, &self.options).or_else(|| {
+                        recognize_along_the_path(meta, node, &source.name, &default_namespace)
+                    })
                 }
             };
             has_anything |= found.is_some();
@@ -119,7 +139,7 @@ impl Input {
             self.findings
                 .extend(insert(self.layers.entry((layer, None)).or_default(), copy.clone()));
         }
-        if !manifest.header.id.kind.is_for_network_policy() {
+        if !manifest.header.id.kind.is_for_calls() {
             self.named_by_objects.extend(clusters.iter().cloned());
         }
         for cluster in clusters {
@@ -165,7 +185,11 @@ impl Input {
     pub fn finish(mut self) -> Result<Fleet, Error> {
         self.options.check()?;
         let mut findings = std::mem::take(&mut self.findings);
-        if self.layers.is_empty() && findings.iter().all(|f| f.code == Code::UnbuiltKustomization) {
+        let mut ids = self.layers.values().flat_map(BTreeMap::keys);
+        let is_aside = |it: &Finding| {
+            it.code == Code::UnbuiltKustomization || kind_along_the_path(it).is_some()
+        };
+        if ids.all(|id| id.kind.info().need == Need::Workloads) && findings.iter().all(is_aside) {
             return Err(Error::new("the input has nothing that exportgate reads").with_help(
                 "give it Services, Namespaces, ServiceExports, Istio objects or exportgate's own kinds",
             ));
@@ -192,6 +216,9 @@ impl Input {
             );
             let empty = cluster.services().filter(|it| self.endpoint_slices.are_absent(&name, it));
             cluster.without_endpoints = empty.map(|service| service.header.id.clone()).collect();
+            cluster.noticed = self.noticed.in_cluster(&name);
+            cluster.unread = self.noticed.unread_in(&name);
+            cluster.is_live = self.live_clusters.contains(&name);
             let given = self.clusters.remove(&name);
             findings.extend(given.and_then(|place| undeclared(&cluster, place)));
             (name, cluster)
@@ -238,7 +265,7 @@ fn insert(layer: &mut Objects, copy: (Object, u64)) -> Option<Finding> {
     })
 }
 
-/// A Pod or a network policy is given for a cluster that nothing else names.
+/// An object that bears only on calls is given for a cluster that nothing else names.
 fn stray(header: &ObjectHeader, cluster: &str) -> Finding {
     let message =
         format!("{} is for the cluster {}, which the input lacks", header.id, quoted(cluster));

@@ -13,6 +13,7 @@ mod live;
 mod network;
 mod peers;
 mod suspension;
+mod traffic;
 
 pub use budget::Budget;
 pub(crate) use budget::Spending;
@@ -25,3 +26,4 @@ pub use live::LiveCluster;
 pub(crate) use network::NetworkIndex;
 pub(crate) use peers::Peers;
 pub(crate) use suspension::Suspensions;
+pub(crate) use traffic::TrafficIndex;

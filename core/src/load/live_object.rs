@@ -18,7 +18,10 @@ pub struct ObjectKey(pub(crate) ObjectId);
 impl ObjectKey {
     /// None for a kind that exportgate does not read. The core group is `""`.
     pub fn new(group: &str, kind: &str, namespace: Option<&str>, name: &str) -> Option<Self> {
-        let (kind, group) = known_kind(group, kind)?;
+        let route = || {
+            Kind::named(kind).filter(|it| it.is_route()).and_then(|it| Some((it, it.group(group)?)))
+        };
+        let (kind, group) = known_kind(group, kind).or_else(route)?;
         let namespace = namespace.filter(|_| kind.info().is_namespaced).map(Into::into);
         Some(Self(ObjectId { kind, group, namespace, name: name.into() }))
     }

@@ -9,6 +9,8 @@ mod identity;
 mod layout;
 mod live_object;
 mod network;
+mod noticed;
+mod path;
 mod placeholder;
 mod placement;
 mod recognize;
@@ -25,6 +27,8 @@ pub use layout::{FileRole, KUSTOMIZATIONS, cluster_folder};
 pub(crate) use live_object::read_object;
 pub use live_object::{LiveObject, ObjectKey, used_fields};
 pub(crate) use network::{concerns_network, recognize_network};
+pub(crate) use noticed::Noticed;
+pub(crate) use path::{kind_along_the_path, recognize_along_the_path};
 pub(crate) use placement::{Layer, Placement};
 
 use crate::base::{Code, Fault, Finding, Name, Node, Place, Sink, Source, Span, Value, syntax};
@@ -75,22 +79,26 @@ pub(crate) fn parse_stored(json: &str) -> Result<Node<'_>, Box<Finding>> {
     Ok(syntax::parse_one_json(json).map_err(|fault| Finding::unreadable(&CLUSTER, &fault))?)
 }
 
-/// Reads such an object. None if it has no kind that export decisions read.
+/// Reads such an object. None if it has no kind that export decisions or the checks of routes read.
 pub(crate) fn read_stored(
     node: &Node<'_>,
     implied: TypeMeta<'_>,
     namespace: Option<&Name>,
 ) -> Result<Option<Object>, Box<Finding>> {
     static DEFAULT: LazyLock<Name> = LazyLock::new(|| "default".into());
-    let mut read = Ok(None);
+    let (mut read, default_namespace) = (Ok(None), namespace.unwrap_or(&DEFAULT));
     let visit = |found: Found<'_, '_>| {
         read = match found {
             Found::Manifest(_, manifest) => Ok(manifest.to_object()),
             Found::Fault(finding) => Err(finding),
-            Found::Other(..) | Found::List(_) => Ok(None),
+            Found::Other(meta, node) => {
+                let manifest = recognize_along_the_path(meta, node, &CLUSTER, default_namespace);
+                let route = manifest.and_then(Result::ok).filter(|it| it.header.id.kind.is_route());
+                Ok(route.and_then(|route| route.to_object()))
+            }
+            Found::List(_) => Ok(None),
         };
     };
-    let default_namespace = namespace.unwrap_or(&DEFAULT);
     Scanner { file: &CLUSTER, default_namespace, may_be_template: false, visit }
         .manifest(node, implied);
     read

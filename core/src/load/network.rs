@@ -11,7 +11,11 @@ fn network_kinds() -> impl Iterator<Item = Kind> {
 
 /// Whether a finding is on a kind whose faults stop calls from pods, and no export decision.
 pub(crate) fn concerns_network(finding: &Finding) -> bool {
-    finding.kind.as_deref().and_then(Kind::named).is_some_and(|kind| !kind.affects_decisions())
+    finding
+        .kind
+        .as_deref()
+        .and_then(Kind::named)
+        .is_some_and(|kind| kind == Kind::Node || kind.is_for_network_policy())
 }
 
 /// Picks our kinds from the manifests that decisions pass over. An error is one that has no identity.

@@ -12,7 +12,7 @@ fn our_kinds() -> impl Iterator<Item = Kind> {
 
 /// Other projects' kinds that export decisions read.
 fn their_kinds() -> impl Iterator<Item = Kind> {
-    let is_read = |kind: &Kind| kind.read_as().is_some() && !kind.is_for_network_policy();
+    let is_read = |kind: &Kind| kind.read_as().is_some() && !kind.is_for_calls();
     Kind::ALL.iter().copied().filter(is_read).filter(|kind| kind.group(GROUP).is_none())
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::base::{Code, Fault, Finding, Name, Place, Span, joined};
+use crate::base::{Code, Fault, Finding, Name, Place, Severity, Span, joined};
 use crate::model::{DefaultTag, Kind, Object, ObjectType};
 
 /// What makes two manifests the same object.
@@ -100,8 +100,11 @@ pub(crate) struct Invalid {
 
 impl Invalid {
     pub(crate) fn new(header: &ObjectHeader, faults: &[Fault]) -> Self {
+        let is_grave = !header.id.kind.is_along_the_path();
+        let severity = if is_grave { Severity::Error } else { Severity::Warning };
         let finding = |fault: &Fault| {
-            header.finding(Code::InvalidObject, fault.invalidates(&header.id)).detailed_by(fault)
+            let finding = header.finding(Code::InvalidObject, fault.invalidates(&header.id));
+            Finding { severity, ..finding.detailed_by(fault) }
         };
         let findings = faults.iter().map(finding).collect();
         Self { header: header.clone(), findings, readable_part: None }

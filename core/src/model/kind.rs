@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::base::{Fault, Node, display_variant_names};
-use crate::model::{Kind, ObjectHeader};
+use crate::model::{Kind, NOTICED, ObjectHeader};
 
 /// A kind of object that exportgate reads or writes.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -46,6 +46,14 @@ pub enum Need {
     Owned,
     /// Nobody: the kind exists only in files.
     Files,
+    /// Commands that judge calls, for its pod template.
+    Workloads,
+    /// Commands that judge calls, and `check`.
+    IstioPolicies,
+    /// The same, and the webhook, which warns of broken routes.
+    Routes,
+    /// The same commands, which ask only whether there is any such object.
+    Presence,
 }
 
 /// Whether the webhook is asked about writes to a kind.
@@ -148,7 +156,7 @@ pub(crate) use kinds;
 impl KindInfo {
     /// Every kind.
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        Kind::ALL.iter().map(|kind| kind.info())
+        Kind::ALL.iter().map(|kind| kind.info()).chain(NOTICED)
     }
 }
 
@@ -174,6 +182,22 @@ impl Kind {
         matches!(self.info().need, Need::Pods | Need::NetworkPolicies)
     }
 
+    /// Whether it is a workload with a pod template, a route, a Gateway or one of Istio's policies.
+    /// A fault in one stops only a `reach` that depends on it.
+    pub(crate) fn is_along_the_path(self) -> bool {
+        matches!(self.info().need, Need::Workloads | Need::IstioPolicies | Need::Routes)
+    }
+
+    /// Whether it is a Gateway, an Ingress or a route of the Gateway API.
+    pub(crate) fn is_route(self) -> bool {
+        self.info().need == Need::Routes
+    }
+
+    /// Whether objects of this kind bear on calls, and on no export decision.
+    pub(crate) fn is_for_calls(self) -> bool {
+        self.is_for_network_policy() || self.is_along_the_path()
+    }
+
     /// Whether objects of this kind are compiled into a cluster's rules.
     pub(crate) fn is_rule(self) -> bool {
         use super::ObjectType::{DefaultTag, Guardrail, Mesh, MeshConfig, Policy};
@@ -182,6 +206,6 @@ impl Kind {
 
     /// Whether export decisions cannot be made while an object of this kind is invalid.
     pub(crate) fn affects_decisions(self) -> bool {
-        self != Self::Node && !self.is_for_network_policy()
+        self != Self::Node && !self.is_for_calls()
     }
 }

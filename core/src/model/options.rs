@@ -17,7 +17,7 @@ pub struct Options {
     pub profile: Option<Profile>,
     /// Overrides the ExportMesh's `rootNamespace`.
     pub root_namespace: Option<String>,
-    /// Read Pods too. Only calls from pods and the filter's role `egress` need them.
+    /// Read Pods too. Calls from pods and the filter's role `egress` need them, and other calls use them.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pods: bool,
 }

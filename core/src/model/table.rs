@@ -6,13 +6,16 @@ use serde::Serialize;
 
 use crate::base::Node;
 use crate::model::{
-    ClusterNode, DefaultTag, FromManifest, Guardrail, Invalid, KindInfo, Mesh, MeshConfigSource,
-    Namespace, Need, Networking, ObjectHeader, Policy, Reviewed, Service, ServiceExport, kinds,
-    network,
+    AuthorizationPolicy, ClusterNode, DefaultTag, FromManifest, Gateway, Guardrail, Invalid,
+    KindInfo, Mesh, MeshConfigSource, Namespace, Need, Networking, ObjectHeader,
+    PeerAuthentication, Policy, Reviewed, Route, Service, ServiceExport, Sidecar, kinds, network,
 };
 
 pub(crate) const GROUP: &str = "exportgate.io";
 pub(crate) const VERSION: &str = "v1alpha1";
+
+pub(crate) const ISTIO_GROUP: &str = "networking.istio.io";
+pub(crate) const GATEWAY_API_GROUP: &str = "gateway.networking.k8s.io";
 
 pub(crate) const SERVICE_EXPORT_GROUPS: &[&str] =
     &["multicluster.x-k8s.io", "net.gke.io", "networking.fleet.azure.com"];
@@ -22,9 +25,15 @@ type Api = (&'static [&'static str], Option<&'static str>);
 const OURS: Api = (&[GROUP], Some(VERSION));
 const CORE: Api = (&[""], Some("v1"));
 const MCS: Api = (SERVICE_EXPORT_GROUPS, None);
-const ISTIO: Api = (&["networking.istio.io"], None);
+const ISTIO: Api = (&[ISTIO_GROUP], None);
+const ISTIO_SECURITY: Api = (&["security.istio.io"], None);
 const ISTIO_INSTALL: Api = (&["install.istio.io"], None);
 const ISTIO_EXTENSIONS: Api = (&["extensions.istio.io"], Some("v1alpha1"));
+const GATEWAY_API: Api = (&[GATEWAY_API_GROUP], None);
+const ISTIO_OR_GATEWAY_API: Api = (&[ISTIO_GROUP, GATEWAY_API_GROUP], None);
+const APPS: Api = (&["apps"], None);
+const BATCH: Api = (&["batch"], None);
+const ARGO: Api = (&["argoproj.io"], None);
 const ADMISSION: Api = (&["admissionregistration.k8s.io"], None);
 const DISCOVERY: Api = (&["discovery.k8s.io"], None);
 const NETWORKING: Api = (&["networking.k8s.io"], Some("v1"));
@@ -58,12 +67,35 @@ kinds! {
     DefaultTag(DefaultTag) {
         MutatingWebhookConfiguration: ADMISSION, "mutatingwebhookconfigurations", CLUSTER, Always, Never;
     }
-    Pod(network::Pod) { Pod: CORE, "pods", NAMESPACED, Pods, Never; }
+    Pod(network::Pod) {
+        Pod: CORE, "pods", NAMESPACED, Pods, Never;
+        Deployment: APPS, "deployments", NAMESPACED, Workloads, Never;
+        StatefulSet: APPS, "statefulsets", NAMESPACED, Workloads, Never;
+        DaemonSet: APPS, "daemonsets", NAMESPACED, Workloads, Never;
+        Job: BATCH, "jobs", NAMESPACED, Workloads, Never;
+        CronJob: BATCH, "cronjobs", NAMESPACED, Workloads, Never;
+        Rollout: ARGO, "rollouts", NAMESPACED, Workloads, Never;
+    }
     NetworkPolicy(network::Policy) {
         NetworkPolicy: NETWORKING, "networkpolicies", NAMESPACED, NetworkPolicies, Never;
         AdminNetworkPolicy: ADMIN_1, "adminnetworkpolicies", CLUSTER, NetworkPolicies, Never;
         BaselineAdminNetworkPolicy: ADMIN_1, "baselineadminnetworkpolicies", CLUSTER, NetworkPolicies, Never;
         ClusterNetworkPolicy: ADMIN_2, "clusternetworkpolicies", CLUSTER, NetworkPolicies, Never;
+    }
+    Sidecar(Sidecar) { Sidecar: ISTIO, "sidecars", NAMESPACED, IstioPolicies, Never; }
+    PeerAuthentication(PeerAuthentication) {
+        PeerAuthentication: ISTIO_SECURITY, "peerauthentications", NAMESPACED, IstioPolicies, Never;
+    }
+    Authorization(AuthorizationPolicy) {
+        AuthorizationPolicy: ISTIO_SECURITY, "authorizationpolicies", NAMESPACED, IstioPolicies, Never;
+    }
+    Gateway(Gateway) { Gateway: ISTIO_OR_GATEWAY_API, "gateways", NAMESPACED, Routes, Never; }
+    Route(Route) {
+        HTTPRoute: GATEWAY_API, "httproutes", NAMESPACED, Routes, Never;
+        GRPCRoute: GATEWAY_API, "grpcroutes", NAMESPACED, Routes, Never;
+        TLSRoute: GATEWAY_API, "tlsroutes", NAMESPACED, Routes, Never;
+        TCPRoute: GATEWAY_API, "tcproutes", NAMESPACED, Routes, Never;
+        Ingress: NETWORKING, "ingresses", NAMESPACED, Routes, Never;
     }
     // These are never stored in the index.
     _ {

@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use crate::base::display_variant_names;
+use crate::base::{display_variant_names, in_order};
 use crate::model::{AddressBook, Call, Consumers, ExportTo, Guardrail, Mode, ServicePort};
 use crate::policy::Resolution;
 
-/// Why a call is allowed or refused. The variants are in the order in which they are tried.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+/// Why a call is allowed or refused. Reasons compare in the order in which they are tried, so
+/// `Allowed` is the greatest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[non_exhaustive]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub enum ReachReason {
@@ -24,15 +25,26 @@ pub enum ReachReason {
     NoConsumerMatch,
     /// No entry of an enforcing guardrail's `consumers` matches.
     Guardrail,
-    /// A call from a pod leads to nothing that the input has.
+    /// The call leads to nothing that the input has.
     NoEndpoint,
-    /// Network policy refuses a call from a pod, or may.
+    /// Network policy refuses the call. For a call from a pod, it is enough that it may.
     NetworkPolicy,
     /// Nothing stands in the way.
     Allowed,
+    /// The Service is outside the MeshConfig's `discoverySelectors`.
+    NotDiscovered,
+    /// The caller's side is not sent the Service, or not this copy's endpoints.
+    NotImported,
+    /// The destination demands mutual TLS and the call has none, or the other way round.
+    PeerAuthentication,
+    /// Istio's AuthorizationPolicies refuse the call.
+    AuthorizationPolicy,
 }
 
 display_variant_names!(ReachReason);
+in_order!(ReachReason: NoService, NoPort, NotExported, NotVisible, NoConsumerMatch, Guardrail,
+    NoEndpoint, NotDiscovered, NotImported, NetworkPolicy, PeerAuthentication, AuthorizationPolicy,
+    Allowed);
 
 /// The filter makes an access policy for each call, and few Services are under more limits than fit inline.
 type Few<T> = SmallVec<[T; 4]>;

@@ -1,10 +1,13 @@
 //! What policy prescribes: inheritance, guardrails, the matchers for calls, and each mesh's profile.
-//! Every answer starts from the [`Resolution`] of a Service.
+//! Every answer starts from the [`Resolution`] of a Service. What network policy and Istio make of a
+//! call is here too.
 //!
 //! May use: `base`, `model`, `index`.
 
 mod access;
 mod cause;
+mod implementation;
+pub(crate) mod istio;
 mod limit;
 mod narrowing;
 pub(crate) mod network;
@@ -13,6 +16,7 @@ mod resolve;
 
 pub use access::ReachReason;
 pub(crate) use access::{AccessPolicy, DecidingRule};
+pub(crate) use implementation::why_unexportable;
 pub(crate) use limit::Loss;
 pub(crate) use profile::{ExportMarker, MeshProfile, Request, mesh_profile};
 pub(crate) use resolve::{Candidate, Chain, Resolution, Resolver, Setter};

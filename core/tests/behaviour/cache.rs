@@ -24,7 +24,7 @@ fn only_a_field_that_is_read_changes_the_cluster() {
     let balancer = object("Service", &json!({"type": "LoadBalancer"}));
     for (before, parent, key, value, expected) in [
         (&plain, "/spec", "clusterIPs", json!(["None"]), true),
-        (&plain, "/spec", "ipFamilyPolicy", json!("SingleStack"), false),
+        (&plain, "/spec", "allocateLoadBalancerNodePorts", json!(false), false),
         (&plain, "/metadata", "resourceVersion", json!("7"), false),
         (&plain, "/metadata/annotations", export_to, json!("web"), true),
         (&plain, "/metadata/annotations", export_to, json!("{{ .x }}"), true),
@@ -49,5 +49,5 @@ fn a_pod_loses_what_may_be_secret() {
     pod["metadata"]["annotations"]["note"] = json!("secret");
     let used = used_fields(&pod.to_string()).unwrap();
     assert_eq!(used["spec"], json!({"containers": [{"ports": ports}]}));
-    assert_eq!(used["metadata"], json!({"name": "a"}));
+    assert_eq!(used["metadata"], json!({"name": "a", "annotations": {}}));
 }

@@ -20,15 +20,18 @@ mod invalid;
 mod limits;
 mod manual;
 mod matrix;
+mod path;
 mod placement;
 mod publishing;
 mod registry;
 mod rehearsal;
 mod revisions;
+mod routes;
 mod settings;
 mod suspension;
+mod unusable;
 
-use exportgate_core::{Error, Finding, Fleet, Options, Selection, Source};
+use exportgate_core::{Code, Error, Finding, Fleet, Options, Selection, Source};
 
 /// Expands a shorthand with one manifest a line: `KIND [NAMESPACE/]NAME [| metadata] [| the rest]`.
 fn yaml(shorthand: &str) -> String {
@@ -41,7 +44,16 @@ fn yaml(shorthand: &str) -> String {
             "Guardrail" => ("exportgate.io/v1alpha1", "ExportGuardrail"),
             "ExportMesh" | "ExportTest" => ("exportgate.io/v1alpha1", kind),
             "ServiceExport" => ("multicluster.x-k8s.io/v1alpha1", kind),
-            "ServiceEntry" | "VirtualService" | "DestinationRule" => ("networking.istio.io/v1", kind),
+            "ServiceEntry" | "VirtualService" | "DestinationRule" | "Sidecar" | "Gateway" | "EnvoyFilter" => ("networking.istio.io/v1", kind),
+            "AuthorizationPolicy" | "PeerAuthentication" => ("security.istio.io/v1", kind),
+            "ApiGateway" => ("gateway.networking.k8s.io/v1", "Gateway"),
+            "HTTPRoute" => ("gateway.networking.k8s.io/v1", kind),
+            "Ingress" | "NetworkPolicy" => ("networking.k8s.io/v1", kind),
+            "Deployment" | "StatefulSet" | "DaemonSet" => ("apps/v1", kind),
+            "Job" | "CronJob" => ("batch/v1", kind),
+            "Rollout" => ("argoproj.io/v1alpha1", kind),
+            "GkeExport" => ("net.gke.io/v1", "ServiceExport"),
+            "FleetExport" => ("networking.fleet.azure.com/v1alpha1", "ServiceExport"),
             "IstioOperator" => ("install.istio.io/v1alpha1", kind),
             "MutatingWebhookConfiguration" => ("admissionregistration.k8s.io/v1", kind),
             _ => ("v1", kind),
@@ -74,6 +86,19 @@ fn decisions(fleet: &Fleet) -> Vec<String> {
         )
     };
     services.into_iter().map(line).collect()
+}
+
+/// The findings of one code, each as `MESSAGE; HELP`.
+fn found(shorthand: &str, code: Code) -> Vec<String> {
+    let findings = fleet(shorthand).check().into_iter().filter(|finding| finding.code == code);
+    findings.map(|it| format!("{}; {}", it.message, it.help.unwrap_or_default())).collect()
+}
+
+/// Asserts that there is exactly one finding of `code`, which is told with `words`.
+#[track_caller]
+fn assert_found(shorthand: &str, code: Code, words: &str) {
+    let found = found(shorthand, code);
+    assert!(matches!(found.as_slice(), [only] if only.contains(words)), "{words:?} in {found:#?}");
 }
 
 /// The faults that keep `text` from being decided, each as `LINE: MESSAGE; HELP`.

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use exportgate_core::{Decision, Fleet, Mode, Options, Reach, Selection, Source};
+use exportgate_core::{Decision, Fleet, Mode, Options, Reach, ReachReason, Selection, Source};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
-use crate::mesh::{CLUSTERS, Mesh, Placed, call, config, guardrail, mesh};
+use crate::mesh::{CLUSTERS, Mesh, Placed, call, config, guardrail, mesh, our_reason};
 use crate::naive::{self, home};
 
 fn decisions(fleet: &Fleet, cluster: &str) -> Vec<Decision> {
@@ -25,7 +25,7 @@ fn of<'d>(decisions: &'d [Decision], service: &Value) -> &'d Decision {
 }
 
 fn allowed(fleet: &Fleet, call: &Reach) -> bool {
-    fleet.reach(call).unwrap().allowed
+    our_reason(fleet, call) == ReachReason::Allowed
 }
 
 proptest! {
@@ -52,7 +52,7 @@ proptest! {
             let written = json!(call);
             let name = written["to"].as_str().unwrap().split('@').nth(1).unwrap();
             let expected = naive::Cluster::of(&mesh, name).reach(&written);
-            prop_assert_eq!(fleet.reach(&call).unwrap().reason.to_string(), expected, "{}", written);
+            prop_assert_eq!(our_reason(&fleet, &call).to_string(), expected, "{}", written);
         }
     }
 
@@ -162,9 +162,8 @@ fn random_meshes_reach_every_reason() {
         let (mesh, calls) = (mesh(), vec(call(), 6)).new_tree(&mut runner).unwrap().current();
         let fleet = mesh.fleet();
         reasons.extend(decisions(&fleet, "east").iter().map(|it| format!("export {}", it.reason)));
-        reasons.extend(
-            mesh.aim(&calls).iter().map(|it| format!("call {}", fleet.reach(it).unwrap().reason)),
-        );
+        reasons
+            .extend(mesh.aim(&calls).iter().map(|it| format!("call {}", our_reason(&fleet, it))));
     }
     assert_eq!(reasons.len(), 7 + 7, "{reasons:?}");
 }

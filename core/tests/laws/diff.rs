@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select, subsequence};
 use serde_json::{Value, json};
 
-use crate::mesh::{Mesh, Placed, call, config, guardrail, identity, mesh};
+use crate::mesh::{Mesh, Placed, call, config, guardrail, identity, mesh, our_reason};
 
 /// `old`, less a few objects and with a few of `other`'s.
 fn edited((old, other, out, into): (Mesh, Mesh, Vec<Index>, Vec<Index>)) -> [Mesh; 2] {
@@ -240,7 +240,7 @@ fn confirm(sides: &[Mesh; 2], change: &Change, gain: &Access) {
             example.cluster = Some(change.cluster.clone());
         }
         let (fleets, call) = staged(sides, change, &example);
-        let [before, after] = fleets.map(|fleet| fleet.reach(&call).unwrap().reason);
+        let [before, after] = fleets.map(|fleet| our_reason(&fleet, &call));
         let hurdle = match gain.aspect {
             Aspect::ExportTo => ReachReason::NotVisible,
             _ => ReachReason::Guardrail,
@@ -279,7 +279,7 @@ proptest! {
             let times = [Some([&old, &new]), is_stable(&call).then_some(later.each_ref())];
             for fleets in times.into_iter().flatten() {
                 let change = change_of(&diff, &call);
-                match fleets.map(|fleet| fleet.reach(&call).unwrap().reason) {
+                match fleets.map(|fleet| our_reason(fleet, &call)) {
                     [Allowed, Allowed] => {}
                     [refusal, Allowed] => prop_assert!(
                         diff.widens && change.is_some_and(|it| tells(&it.gains, &call, refusal)),

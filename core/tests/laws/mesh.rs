@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use exportgate_core::{Fleet, Options, Reach, Source};
+use exportgate_core::{Fleet, Options, Reach, ReachReason, Source};
 use proptest::collection::{btree_map, vec};
 use proptest::option::{of, weighted};
 use proptest::prelude::*;
@@ -313,4 +313,10 @@ fn mesh_config() -> impl Strategy<Value = Value> {
         let metadata = json!({"namespace": "istio-system", "name": "istio"});
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"mesh": mesh.to_string()}})
     })
+}
+
+/// What exportgate's own steps make of a call. They come first, so a later reason means that they let it by.
+pub(crate) fn our_reason(fleet: &Fleet, call: &Reach) -> ReachReason {
+    let reason = fleet.reach(call).unwrap().reason;
+    if reason > ReachReason::Guardrail { ReachReason::Allowed } else { reason }
 }

@@ -14,6 +14,11 @@ metadata:
   name: {{ $name }}
   labels: {{- $labels | nindent 4 }}
 rules: {{- include "exportgate.watchRules" . | nindent 0 }}
+{{- /* These only serve the warning that a write breaks a route. */}}
+- apiGroups: [networking.istio.io]
+  resources: [virtualservices]
+  verbs: [list, watch]
+{{- include "exportgate.kindRules" (list . "Routes") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

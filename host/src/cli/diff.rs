@@ -49,7 +49,7 @@ pub(super) struct Diff {
 
 #[derive(Clone, Copy, Debug, Default, ValueEnum)]
 enum FailOn {
-    /// Any change that is listed
+    /// Any change that is listed, or a route that it breaks
     #[default]
     Change,
     /// A change by which anyone gains access
@@ -100,7 +100,7 @@ impl Diff {
             Format::Markdown => console.raw(|out| changes::write_markdown(out, &diff)),
         }?;
         let passes = match self.fail_on {
-            FailOn::Change => diff.changes.is_empty(),
+            FailOn::Change => diff.changes.is_empty() && diff.findings.is_empty(),
             FailOn::Widening => !diff.widens,
             FailOn::Never => true,
         };

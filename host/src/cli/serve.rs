@@ -114,6 +114,8 @@ impl Serve {
         let name = self.cluster.as_deref().unwrap_or(exportgate_core::ONLY_CLUSTER);
         let mut cluster = LiveCluster::new(name, self.reading.options())?;
         cluster.set_budget(self.budget.budget());
-        Ok(Subject::Live(Live::watch(live::connect(self.kubeconfig.as_deref()).await?, cluster)))
+        let live = Live::watch(live::connect(self.kubeconfig.as_deref()).await?, cluster);
+        live.watch_routes();
+        Ok(Subject::Live(live))
     }
 }

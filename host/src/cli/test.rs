@@ -101,7 +101,9 @@ impl Test {
         let mut manifests = self.reading.read(&locations, console)?;
         manifests.push(source.clone());
         if test.needs_pods() {
-            manifests.need(NetworkNeed::PoliciesAndPods);
+            manifests.need(NetworkNeed::CallsOfPods);
+        } else if test.has_calls() {
+            manifests.need(NetworkNeed::Calls);
         }
         contexts.lay_under(&mut manifests, console)?;
         let report = match engine {

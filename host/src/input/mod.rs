@@ -146,7 +146,7 @@ impl Manifests {
     /// Says whether Pods are read, and what live clusters are asked for.
     pub(crate) fn need(&mut self, need: NetworkNeed) {
         self.network = need;
-        self.options.pods = need == NetworkNeed::PoliciesAndPods;
+        self.options.pods = need.reads_pods();
     }
 
     /// Adds a source that overrides all others.

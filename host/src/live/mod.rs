@@ -8,6 +8,7 @@
 mod client;
 mod confirm;
 mod feed;
+mod need;
 mod resource;
 mod snapshot;
 mod state;
@@ -28,8 +29,9 @@ use tokio::task::block_in_place;
 pub(crate) use client::{cause, connect, connect_to, read_kubeconfig};
 pub(crate) use confirm::{Checks, Confirmer, Unconfirmed};
 pub(crate) use feed::{Event, Feed, status_of, within};
+pub(crate) use need::NetworkNeed;
 pub(crate) use resource::{Resource, api};
-pub(crate) use snapshot::{NetworkNeed, Snapshot};
+pub(crate) use snapshot::Snapshot;
 pub(crate) use state::{ObjectVersion, State};
 pub(crate) use stored::Stored;
 
@@ -82,6 +84,15 @@ impl Live {
         let mut started = self.0.further.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(resource) = further.find(|resource| started.insert(*resource)) {
             tokio::spawn(watch::everywhere(self.clone(), resource));
+        }
+    }
+
+    /// Starts to watch what shows whether a write breaks a route. Nothing waits for that.
+    pub(crate) fn watch_routes(&self) {
+        let services = Resource::needed_for(Need::ByRules).filter(|it| it.is("VirtualService"));
+        for resource in services.chain(Resource::needed_for(Need::Routes)) {
+            let consequence = "there is no warning when a write breaks such a route";
+            tokio::spawn(watch::if_permitted(self.clone(), resource, consequence));
         }
     }
 

@@ -43,6 +43,8 @@ impl Resource {
         let is_owned = self.kind.need == Need::Owned;
         let label_selector = if is_owned {
             Some(format!("{}={}", MANAGED_BY.0, MANAGED_BY.1))
+        } else if self.kind.need == Need::Presence {
+            Some(format!("{}!={}", MANAGED_BY.0, MANAGED_BY.1))
         } else {
             self.is("MutatingWebhookConfiguration").then(|| "istio.io/tag=default".to_owned())
         };

@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::client::plainly;
+use super::need::NetworkNeed;
 use super::resource::Resource;
 use super::state::Place;
 use super::{Feed, Stored};
@@ -35,16 +36,6 @@ pub(crate) struct Snapshot {
     pub denied: BTreeSet<String>,
     mesh_configs: BTreeMap<Place, Vec<Source>>,
     network: BTreeMap<NetworkNeed, Vec<Source>>,
-}
-
-/// How much a command needs to know of the network.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum NetworkNeed {
-    Nothing,
-    /// Which Services have EndpointSlices. Each of the following includes this.
-    Endpoints,
-    Policies,
-    PoliciesAndPods,
 }
 
 enum Listing {
@@ -80,15 +71,53 @@ impl Snapshot {
         Ok(self.mesh_configs.get(&place).map_or(&[], Vec::as_slice))
     }
 
-    /// The network policies, and the Pods, as far as they are needed.
+    /// What bears on calls, as far as it is needed.
     pub(crate) async fn network(&mut self, need: NetworkNeed) -> Result<&[Source]> {
         if !self.network.contains_key(&need) {
-            let needs = [Need::Endpoints, Need::NetworkPolicies, Need::Pods].into_iter();
-            let resources = needs.take(need as usize).flat_map(Resource::needed_for);
-            let sources = self.list_all(resources.collect(), None).await?;
+            let [required, optional] = [need.required(), need.optional()]
+                .map(|needs| needs.iter().copied().flat_map(Resource::needed_for).collect());
+            let mut sources = self.list_all(required, None).await?;
+            sources.extend(self.list_permitted(optional, need == NetworkNeed::Policies).await?);
             self.network.insert(need, sources);
         }
         Ok(self.network.get(&need).map_or(&[], Vec::as_slice))
+    }
+
+    /// Tells the core of each kind that is left out, so that a verdict can name it. A command whose
+    /// answer has no place for that `warns`.
+    async fn list_permitted(
+        &mut self,
+        resources: Vec<Resource>,
+        warns: bool,
+    ) -> Result<Vec<Source>> {
+        let listings = join_all(resources.iter().map(|resource| self.list(*resource, None))).await;
+        let (mut sources, mut forbidden) = (Vec::new(), Vec::new());
+        for (resource, listing) in resources.into_iter().zip(listings) {
+            match (listing, resource.kind.need) {
+                (Ok(Listing::Objects(objects)), _) => sources.extend(objects),
+                (Ok(Listing::NotInstalled), Need::Presence | Need::NetworkPolicies) => {}
+                (Ok(Listing::NotInstalled), _) | (_, Need::Presence) => {
+                    sources.push(self.unlisted(resource));
+                }
+                (Ok(Listing::Forbidden), _) => {
+                    forbidden.push(format!("`{resource}`"));
+                    sources.push(self.unlisted(resource));
+                }
+                (Err(error), _) => return Err(error.context(format!("cannot list `{resource}`"))),
+            }
+        }
+        if warns && !forbidden.is_empty() {
+            self.denied
+                .insert(format!("may not list {}, so they are not checked", forbidden.join(", ")));
+        }
+        Ok(sources)
+    }
+
+    fn unlisted(&self, resource: Resource) -> Source {
+        let details = json!({"group": resource.group, "kind": resource.kind.plural});
+        let status = json!({"apiVersion": "v1", "kind": "Status", "details": details});
+        Source::new(&format!("{}:{resource}", self.cluster), &status.to_string())
+            .live_in(&self.cluster)
     }
 
     /// Names every missing permission at once, so that one visit to an admin is enough.
@@ -129,7 +158,8 @@ impl Snapshot {
         };
         let (namespace, name) = (place.map(|it| &*it.0), place.and_then(|it| it.1.as_deref()));
         let Feed { api, params } = resource.feed(&self.client, &served, namespace, name);
-        let mut params = params.limit(PAGE_SIZE);
+        let is_one_enough = resource.kind.need == Need::Presence;
+        let mut params = params.limit(if is_one_enough { 1 } else { PAGE_SIZE });
         let (mut sources, mut restarts) = (Vec::new(), 0);
         loop {
             let page = match in_time(api.list(&params)).await? {
@@ -147,7 +177,7 @@ impl Snapshot {
                 sources.extend(self.source(resource, &served, object)?);
             }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
+            if params.continue_token.is_none() || is_one_enough && !sources.is_empty() {
                 return Ok(Listing::Objects(sources));
             }
         }
@@ -180,13 +210,15 @@ impl Snapshot {
             return Ok(None);
         }
         drop_bookkeeping(&mut object);
-        if let (Need::Endpoints, Value::Object(fields)) = (resource.kind.need, &mut object) {
+        if let (Need::Endpoints | Need::Presence, Value::Object(fields)) =
+            (resource.kind.need, &mut object)
+        {
             fields.retain(|field, _| ["apiVersion", "kind", "metadata"].contains(&field.as_str()));
         }
         let mut text = serde_json::to_string_pretty(&object)?;
-        // The other fields of a Pod are most of its bytes, and may hold secrets.
-        if let Some(used) = (resource.kind.need == Need::Pods).then(|| used_fields(&text)).flatten()
-        {
+        // The other fields of a workload are most of its bytes, and may hold secrets.
+        let is_workload = matches!(resource.kind.need, Need::Pods | Need::Workloads);
+        if let Some(used) = is_workload.then(|| used_fields(&text)).flatten() {
             text = serde_json::to_string_pretty(&used)?;
         }
         Ok(Some(Source::new(&name, &text).live_in(&self.cluster)))

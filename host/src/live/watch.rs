@@ -31,6 +31,11 @@ pub(super) async fn everywhere(live: Live, resource: Resource) {
     Watch::new(live, resource, None).run().await;
 }
 
+/// For a resource that there is doing without, with `consequence`.
+pub(super) async fn if_permitted(live: Live, resource: Resource, consequence: &'static str) {
+    Watch { without_it: Some(consequence), ..Watch::new(live, resource, None) }.run().await;
+}
+
 /// Only one namespace's ConfigMaps are watched, and the ExportMesh says which.
 pub(super) async fn mesh_config(live: Live, resource: Resource) {
     let place = |state: &State| {
@@ -88,6 +93,8 @@ struct Watch {
     name: Option<String>,
     /// While a list is under way: the objects that it has not shown yet.
     unseen: HashSet<ObjectKey>,
+    /// What follows if it may not be watched. None where there is no doing without it.
+    without_it: Option<&'static str>,
     pause: Duration,
     failed_at: Option<Instant>,
 }
@@ -101,6 +108,7 @@ impl Watch {
             place,
             name,
             unseen: HashSet::new(),
+            without_it: resource.without_it(),
             pause: SHORTEST_PAUSE,
             failed_at: None,
         }
@@ -234,7 +242,7 @@ impl Watch {
                 self.set_watched(false);
                 sleep(SHORTEST_PAUSE).await;
             }
-            (403, _) if let Some(consequence) = self.resource.without_it() => {
+            (403, _) if let Some(consequence) = self.without_it => {
                 if self.count_as_missing() {
                     warn!(resource = %self.resource, "may not be watched, so {consequence}");
                 }

@@ -1,15 +1,18 @@
 //! A diff for people: on a terminal, and as a comment on a pull request.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use exportgate_core::diff::{Access, Aspect, Change, Diff, Presence};
 use exportgate_core::printable;
 
-use super::style::{BAD, FAINT, GOOD, PLAIN, STRONG, WARNING, paint};
+use super::style::{BAD, FAINT, GOOD, PLACE, PLAIN, STRONG, WARNING, paint};
 use super::{Cell, Table, counted};
 
 /// GitHub takes a comment of 65,536 characters at most.
 const MAX_MARKDOWN: usize = 60_000;
+/// So many broken routes leave room in it for the changes.
+const MAX_ROUTES: usize = 20;
 
 /// One object's change, and every cluster in which it is the same but for its examples.
 struct Entry<'d> {
@@ -61,6 +64,14 @@ fn summary(entries: &[Entry<'_>]) -> String {
     }
 }
 
+fn broken_routes(diff: &Diff) -> String {
+    let routes = diff.findings.iter().map(|it| (&it.kind, &it.namespace, &it.name));
+    match routes.collect::<BTreeSet<_>>().len() {
+        0 => String::new(),
+        count => format!("; it breaks {}", counted(count, "route")),
+    }
+}
+
 /// What goes with `who`: a call that shows it, or that it could not be ruled out.
 fn remark(access: &Access) -> Option<String> {
     match &access.example {
@@ -92,18 +103,49 @@ pub(crate) fn write_text(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
         }
         table.line("");
     }
+    for finding in &diff.findings {
+        let cluster = finding.cluster.as_deref().unwrap_or_default();
+        table.line(format!(
+            "{}{}",
+            paint(BAD, "breaks a route"),
+            paint(PLAIN, format_args!(" in {cluster}"))
+        ));
+        table.hanging(0, Cell::new(PLAIN, &finding.message));
+        finding.help.iter().for_each(|help| table.hanging(0, Cell::new(PLAIN, help)));
+        table.hanging(0, Cell::new(PLACE, &finding.place));
+        table.line("");
+    }
     table.write(out, 2)?;
-    writeln!(out, "{}", paint(if diff.widens { BAD } else { GOOD }, summary(&entries)))
+    let style = if diff.widens || !diff.findings.is_empty() { BAD } else { GOOD };
+    writeln!(out, "{}", paint(style, summary(&entries) + &broken_routes(diff)))
 }
 
 pub(crate) fn write_markdown(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
     let entries = entries(diff);
-    writeln!(out, "### exportgate: {}", summary(&entries))?;
+    writeln!(out, "### exportgate: {}{}", summary(&entries), broken_routes(diff))?;
+    let mut room = MAX_MARKDOWN;
+    if !diff.findings.is_empty() {
+        writeln!(out, "\n> [!WARNING]")?;
+    }
+    for finding in diff.findings.iter().take(MAX_ROUTES) {
+        let cluster = code(finding.cluster.as_deref().unwrap_or_default());
+        let line = format!(
+            "> - In {cluster}, {} ({}): {}",
+            markdown(&finding.message),
+            code(&finding.place.to_string()),
+            markdown(finding.help.as_deref().unwrap_or_default())
+        );
+        room = room.saturating_sub(line.len() + 1);
+        writeln!(out, "{line}")?;
+    }
+    if diff.findings.len() > MAX_ROUTES {
+        writeln!(out, "> - `-o text` shows the others.")?;
+    }
     if entries.is_empty() {
         return Ok(());
     }
     writeln!(out, "\n| Object | Clusters | Gains | Losses | Because |\n|---|---|---|---|---|")?;
-    let (mut room, mut left_out) = (MAX_MARKDOWN, Vec::new());
+    let mut left_out = Vec::new();
     for entry in entries {
         let row = row(&entry);
         // One huge row must not push out all that follow it.

@@ -2,18 +2,17 @@
 
 use std::io::{self, Write};
 
-use exportgate_core::{CallStep, EndpointVerdict, Related, Verdict};
+use exportgate_core::{CallStep, EndpointVerdict, Related, Verdict, printable};
 
-use super::style::{BAD, GOOD, PLACE, PLAIN, paint};
+use super::style::{BAD, GOOD, PLACE, PLAIN, STRONG, WARNING, paint};
 use super::{Cell, Table};
 
+const ENFORCED: &str = "yes, the call fails as the objects stand";
+const NOT_ENFORCED: &str =
+    "no, nothing that is known stops the call as the objects stand; see `--as-is`";
+
 pub(crate) fn write(out: &mut dyn Write, verdict: &Verdict) -> io::Result<()> {
-    let word = if verdict.allowed {
-        paint(GOOD, "allowed")
-    } else {
-        format!("{} ({})", paint(BAD, "denied"), verdict.reason)
-    };
-    writeln!(out, "{word}: {}", verdict.message)?;
+    writeln!(out, "{}: {}", headline(verdict), printable(&verdict.message))?;
     let mut table = Table::default();
     if verdict.steps.is_empty() {
         for rule in &verdict.because {
@@ -21,15 +20,47 @@ pub(crate) fn write(out: &mut dyn Write, verdict: &Verdict) -> io::Result<()> {
         }
     }
     for step in &verdict.steps {
-        table.row([
-            Cell::new(PLAIN, step.stage),
-            outcome(step.allowed),
-            Cell::new(PLAIN, &step.message),
-        ]);
+        let outcome =
+            if step.certain { outcome(step.allowed) } else { Cell::new(WARNING, "unknown") };
+        table.row([Cell::new(PLAIN, step.stage), outcome, Cell::new(PLAIN, &step.message)]);
         places(&mut table, step);
     }
     table.write(out, 2)?;
+    write_endpoints(out, verdict)?;
 
+    let enforced =
+        verdict.enforced.map(|is_enforced| if is_enforced { ENFORCED } else { NOT_ENFORCED });
+    let not_checked = Some(verdict.not_checked.join(", ")).filter(|kinds| !kinds.is_empty());
+    let remarks = [
+        ("help", verdict.help.as_deref()),
+        ("enforced", enforced),
+        ("not checked", not_checked.as_deref()),
+    ];
+    for (label, text) in remarks {
+        text.into_iter()
+            .try_for_each(|text| writeln!(out, "{}: {}", paint(STRONG, label), printable(text)))?;
+    }
+    Ok(())
+}
+
+/// A plain "allowed" is kept for a call of which everything was judged.
+fn headline(verdict: &Verdict) -> String {
+    if !verdict.allowed {
+        format!("{} ({})", paint(BAD, "denied"), verdict.reason)
+    } else if !verdict.certain {
+        format!(
+            "{} {}",
+            paint(WARNING, "allowed if"),
+            printable(&verdict.conditions.join(", and if "))
+        )
+    } else if !verdict.not_checked.is_empty() {
+        paint(WARNING, "allowed as far as checked")
+    } else {
+        paint(GOOD, "allowed")
+    }
+}
+
+fn write_endpoints(out: &mut dyn Write, verdict: &Verdict) -> io::Result<()> {
     // The steps are one endpoint's. They tell all, unless another fares differently.
     if verdict.endpoints.windows(2).all(|pair| matches!(pair, [a, b] if a.refusal == b.refusal)) {
         return Ok(());

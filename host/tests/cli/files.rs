@@ -104,7 +104,7 @@ fn every_answer_comes_with_a_warning_if_the_input_may_not_be_what_was_meant() {
     let other = format!("{}  labels: {{a: b}}\n", service("a"));
     let folder =
         Folder::with(&[("clusters/east/a.yaml", &service("a")), ("clusters/west/a.yaml", &other)]);
-    for command in ["decide", "explain default/a", "reach --from b --to default/a"] {
+    for command in ["decide", "explain default/a", "reach --from default --to default/a"] {
         let Run { status, stderr, .. } = folder.run(&format!("{command} -f clusters"));
         assert_eq!(status, 0);
         assert!(stderr.contains("give `-f` its parent"), "{stderr}");

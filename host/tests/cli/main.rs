@@ -7,6 +7,7 @@
     reason = "helpers of tests may panic"
 )]
 
+mod calls;
 mod contexts;
 mod diff;
 #[cfg(feature = "e2e")]

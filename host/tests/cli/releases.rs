@@ -3,6 +3,7 @@
 //! `tests/releases/README.md` describes the samples.
 
 use std::fs;
+use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
 use exportgate_core::api::Session;
@@ -27,6 +28,9 @@ const PROSE: [&str; 11] = [
     "warnings",
 ];
 
+/// Lists that may get more elements, as more is judged. Those that they had stay, in their order.
+const GROWING: [&str; 3] = [".findings", ".because", ".steps"];
+
 fn releases() -> Vec<PathBuf> {
     let all = fs::read_dir(checkout().join("tests/releases")).unwrap();
     let folders: Vec<_> = all.map(|entry| entry.unwrap().path()).filter(|it| it.is_dir()).collect();
@@ -38,27 +42,35 @@ fn json_of(path: &Path) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
-/// Fails unless `now` is `then`, but for fields that were added and words that were changed.
-fn assert_keeps(then: &Value, now: &Value, path: &str) {
+/// Fails unless `now` is `then`, but for what was added and words that were changed.
+fn keeps(then: &Value, now: &Value, path: &str) -> Result<(), String> {
+    let may_grow = GROWING.iter().any(|key| path.ends_with(key));
     match (then, now) {
-        (Value::Object(then), Value::Object(now)) => {
-            for (key, then) in then {
-                let path = format!("{path}.{key}");
-                let now = now.get(key).expect(&path);
-                if PROSE.contains(&&**key) {
-                    assert_eq!(std::mem::discriminant(then), std::mem::discriminant(now), "{path}");
-                } else {
-                    assert_keeps(then, now, &path);
-                }
+        (Value::Object(then), Value::Object(now)) => then.iter().try_for_each(|(key, then)| {
+            let path = format!("{path}.{key}");
+            match now.get(key) {
+                Some(now) if !PROSE.contains(&&**key) => keeps(then, now, &path),
+                Some(now) if discriminant(then) == discriminant(now) => Ok(()),
+                _ => Err(format!("{path} is gone, or has another type")),
             }
-        }
+        }),
         (Value::Array(then), Value::Array(now)) if then.len() == now.len() => {
-            for (index, (then, now)) in then.iter().zip(now).enumerate() {
-                assert_keeps(then, now, &format!("{path}[{index}]"));
-            }
+            let mut both = then.iter().zip(now).enumerate();
+            both.try_for_each(|(index, (then, now))| keeps(then, now, &format!("{path}[{index}]")))
         }
-        _ => assert_eq!(then, now, "{path}"),
+        (Value::Array(then), Value::Array(now)) if may_grow => {
+            let mut rest = now.iter();
+            let lost = then.iter().find(|then| !rest.any(|now| keeps(then, now, path).is_ok()));
+            lost.map_or(Ok(()), |lost| Err(format!("{path} has lost {lost}")))
+        }
+        _ if then == now => Ok(()),
+        _ => Err(format!("{path} was {then}, and is {now}")),
     }
+}
+
+#[track_caller]
+fn assert_keeps(then: &Value, now: &Value, path: &str) {
+    assert_eq!(keeps(then, now, path), Ok(()));
 }
 
 #[test]

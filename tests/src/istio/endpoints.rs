@@ -33,11 +33,23 @@ impl Mesh {
 
     /// What istiod sends a sidecar in each cluster and each of these namespaces, of their Services.
     pub fn sent_endpoints(&self, namespaces: &[&str]) -> Result<Endpoints> {
+        self.sent_to_pods(namespaces, &json!({}))
+    }
+
+    /// The same for sidecars whose pods have these labels.
+    pub fn sent_to_pods(&self, namespaces: &[&str], labels: &Value) -> Result<Endpoints> {
         let mut all = Endpoints::new();
         for cluster in &self.clusters {
             let istiod = self.istiod(cluster.name)?;
-            let proxies =
-                namespaces.iter().map(|namespace| Proxy::sidecar(cluster.name, namespace));
+            let proxies = namespaces.iter().map(|namespace| {
+                Proxy::new(
+                    "sidecar",
+                    cluster.name,
+                    &format!("{namespace}/caller"),
+                    "192.0.2.1",
+                    labels,
+                )
+            });
             let requests = proxies.clone().map(|proxy| proxy.request(Resource::Clusters, &[]));
             let upstreams = istiod.ask_all(&requests.collect::<Vec<_>>())?;
             let requests = proxies.zip(upstreams).map(|(proxy, upstreams)| {

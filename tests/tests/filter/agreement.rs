@@ -1,4 +1,4 @@
-//! On random meshes, the filter in Envoy gives the reason that `reach` gives.
+//! On random meshes, the filter in Envoy gives the reason that our own steps of `reach` give.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
@@ -12,7 +12,7 @@ use proptest::strategy::{Strategy, ValueTree};
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
 
-use crate::mesh::{Mesh, Placed, call, config, mesh};
+use crate::mesh::{Mesh, Placed, call, config, mesh, our_reason};
 use crate::rig::{Plan, configure};
 
 /// Gives each cluster a trust domain, and two of them a second one that tells nothing.
@@ -87,7 +87,7 @@ fn the_filter_agrees_with_reach() {
             let manager = &mut listener["filter_chains"][0]["filters"][0]["typed_config"];
             configure(&mut manager["http_filters"][0], &config);
             listeners.push(listener);
-            let judged = |call| (fleet.reach(&call).unwrap().reason, call);
+            let judged = |call| (our_reason(&fleet, &call), call);
             trials.push((port, config, calls.into_iter().map(judged).collect::<Vec<_>>()));
         }
     }

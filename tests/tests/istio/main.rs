@@ -4,6 +4,8 @@
 #![expect(clippy::unwrap_used, clippy::indexing_slicing, reason = "helpers of tests may panic")]
 
 mod ambient;
+mod authorization;
+mod calls;
 mod cluster_local;
 mod dice;
 mod export_to;
@@ -11,6 +13,7 @@ mod listeners;
 mod manifests;
 mod plugins;
 mod revisions;
+mod security;
 mod sidecars;
 mod stage;
 mod waypoint;

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use crate::listeners::{Configuration, Running};
 use crate::manifests::{istio, mesh_config, namespace, object, policy, service, with};
 use crate::plugins::{files, identity, mesh_with_filter, usual_settings};
+use crate::security::security;
 use crate::stage::Stage;
 
 const CART_SNI: &str = "outbound_.80_._.cart.shop.svc.cluster.local";
@@ -53,6 +54,7 @@ fn the_filter_guards_a_primary_and_its_remote() -> Result<()> {
     scene.a_service_follows_a_label_that_changes_at_run_time()?;
     scene.a_remotes_sidecar_has_its_own_clusters_rules()?;
     scene.the_east_west_gateway_refuses_what_is_not_exported()?;
+    scene.the_east_west_gateway_has_authorization_policies_too()?;
     scene.an_audit_refuses_nothing_and_fails_open()?;
     scene.after_a_trap_only_fail_reload_lets_calls_in_again()
 }
@@ -247,6 +249,25 @@ impl Scene {
         assert!(received.contains(CART_SNI) && !received.contains(DB_SNI));
         assert_eq!(gateway.envoy.counter("exportgate.refused.NotExported")?, 1);
         Ok(())
+    }
+
+    /// It sees no identity, so a rule for the caller's namespace lets nobody through.
+    fn the_east_west_gateway_has_authorization_policies_too(&self) -> Result<()> {
+        let rules = json!([{"from": [{"source": {"namespaces": ["web"]}}]}]);
+        let policy = [security("AuthorizationPolicy", "edge/web", &json!({"rules": rules}))];
+        self.stage.clusters[0].server.apply_all(&policy)?;
+        let configuration = eventually("the gateway has the policy", || {
+            let sent = self.gateway("FAIL_CLOSED")?;
+            ensure!(sent.mentions("ns[edge]-policy[web]"));
+            Ok(sent)
+        })?;
+        let behind = Backend::start("")?;
+        let gateway = configuration.run("0.0.0.0_15443", &self.pki, &behind)?;
+        let caller = self.pki.caller(&identity("web@west"))?.offering(&["istio"]);
+        let answer = caller.asking_for(CART_SNI).connect(gateway.port.to_string())?.say("hello");
+        assert!(!matches!(answer, Ok(Some(_))));
+        assert_eq!(gateway.envoy.counter("tcp.rbac.denied")?, 1);
+        self.stage.clusters[0].server.delete_all(&policy)
     }
 
     fn an_audit_refuses_nothing_and_fails_open(&mut self) -> Result<()> {

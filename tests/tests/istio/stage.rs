@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::ops::Deref;
 
 use anyhow::{Result, ensure};
+use exportgate_core::{Fleet, Options, Source};
 use exportgate_tests::controller::Controller;
 use exportgate_tests::daemon::eventually;
 use exportgate_tests::istio::{Member, Mesh};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) struct Stage {
     mesh: Mesh,
@@ -64,6 +65,18 @@ impl Stage {
             Ok(())
         })?;
         self.settle()
+    }
+
+    /// The current case as files, with more objects in every cluster.
+    pub(crate) fn as_files(&self, more: &[Value]) -> Result<Fleet> {
+        let sources = self.names().into_iter().zip(&self.objects).map(|(name, objects)| {
+            let list =
+                json!({"apiVersion": "v1", "kind": "List", "items": ([objects, more].concat())});
+            Source::new(name, &list.to_string()).in_cluster(name)
+        });
+        let mut options = Options::default();
+        options.pods = true;
+        Ok(Fleet::read(&sources.collect::<Vec<_>>(), options)?)
     }
 
     /// The current case, for the message of a failure.

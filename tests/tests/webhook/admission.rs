@@ -227,3 +227,20 @@ fn an_invalid_policy_is_refused_and_the_exempt_namespaces_are_not_asked_about() 
     }
     Ok(())
 }
+
+#[test]
+fn hiding_a_storefront_from_its_gateway_warns_until_it_is_mended() -> Result<()> {
+    let backend = "defaultBackend: {service: {name: store, port: {number: 80}}}";
+    let ingress = format!(
+        "---\n{{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {{name: store, namespace: front}}, \
+         spec: {{ingressClassName: istio, {backend}}}}}\n"
+    );
+    admin().apply(&(namespace("front", "") + &ingress))?.ok()?;
+    let store = |seen_by| dry_run(admin(), &service("front", "store", &export_to(seen_by)));
+    eventually("the webhook knows the Ingress", || {
+        warns(store(".")?, "Warning: [route-broken] Ingress `front/store` is broken")
+    })?;
+    let mended = store(".,istio-system")?;
+    assert!(mended.code == Some(0) && !mended.stderr.contains("route-broken"), "{mended:?}");
+    Ok(())
+}

@@ -9,6 +9,7 @@ import type { AddressInfo } from "node:net";
 import { extname, join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 import type { Browser, BrowserContextOptions, Locator, Page } from "playwright-core";
 import { REPOSITORY } from "./inputs.ts";
@@ -177,6 +178,15 @@ export function notice(page: Page): Locator {
 
 export function chooser(page: Page): Locator {
   return page.getByRole("combobox", { name: "Files to show" });
+}
+
+/** What axe finds wrong with the page. */
+export async function violations(page: Page): Promise<string[]> {
+  await page.evaluate(axe.source);
+  const { violations } = await page.evaluate<axe.AxeResults>("axe.run({ preload: false })");
+  return violations.flatMap(({ id, nodes }) =>
+    nodes.slice(0, 3).map(({ html }) => `${id}: ${html}`),
+  );
 }
 
 /** The size of some of the page's files in bytes, each compressed with gzip. */

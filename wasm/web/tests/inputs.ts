@@ -11,6 +11,52 @@ export function service(namespace: string, name: string): string {
   return `apiVersion: v1\nkind: Service\nmetadata: {name: ${name}, namespace: ${namespace}}\n`;
 }
 
+function deployment(namespace: string, name: string): string {
+  return `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: ${name}, namespace: ${namespace}}
+spec:
+  template:
+    metadata: {labels: {app: ${name}}}
+    spec: {serviceAccountName: ${name}, containers: [{name: main}]}
+`;
+}
+
+/** An Istio mesh in which `web/front` may call `shop/cart`, unless one of `others` is in the way. */
+export function mesh(...others: string[]): string {
+  return [
+    "{apiVersion: exportgate.io/v1alpha1, kind: ExportMesh, metadata: {name: default}, spec: {profile: Istio}}\n",
+    "{apiVersion: v1, kind: Namespace, metadata: {name: web}}\n",
+    "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}\n",
+    `${service("shop", "cart")}spec: {selector: {app: cart}, ports: [{name: http, port: 80}]}\n`,
+    deployment("web", "front"),
+    deployment("shop", "cart"),
+    ...others,
+  ].join("---\n");
+}
+
+function object(apiVersion: string, kind: string, namespace: string, spec: string): string {
+  return `apiVersion: ${apiVersion}
+kind: ${kind}
+metadata: {name: default, namespace: ${namespace}}
+spec: ${spec}
+`;
+}
+
+function authorization(spec: string): string {
+  return object("security.istio.io/v1", "AuthorizationPolicy", "shop", spec);
+}
+
+/** What may stand in the way of the call in `mesh`. */
+export const OBSTACLES = {
+  denial: authorization("{action: DENY, rules: [{from: [{source: {namespaces: [web]}}]}]}"),
+  path: authorization("{rules: [{to: [{operation: {paths: [/<b>items</b>]}}]}]}"),
+  hidden: object("exportgate.io/v1alpha1", "ServiceExportPolicy", "shop", "{exportTo: [.]}"),
+  isolation: object("networking.k8s.io/v1", "NetworkPolicy", "shop", "{podSelector: {}}"),
+  sidecar: object("networking.istio.io/v1", "Sidecar", "web", "{egress: [{hosts: [./*]}]}"),
+  cilium: object("cilium.io/v2", "CiliumNetworkPolicy", "shop", "{endpointSelector: {}}"),
+};
+
 /** A folder with `files` in it, which lasts as long as the process. */
 export function folderOf(files: Record<string, string | Uint8Array>): string {
   const folder = mkdtempSync(join(tmpdir(), "exportgate-"));

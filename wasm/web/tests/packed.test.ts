@@ -8,7 +8,7 @@ import { test } from "node:test";
 import { build, preview } from "vite";
 import manifest from "../package/package.json" with { type: "json" };
 import { launch, shows } from "./browser.ts";
-import { folderOf, REPOSITORY, service } from "./inputs.ts";
+import { folderOf, mesh, OBSTACLES, REPOSITORY, service } from "./inputs.ts";
 
 const project = folderOf({ "package.json": '{"private": true, "type": "module"}' });
 const tarball = join(REPOSITORY, `target/npm/exportgate-${manifest.version}.tgz`);
@@ -23,6 +23,11 @@ function run(program: string, ...args: string[]): string {
 function write(name: string, text: string): string {
   writeFileSync(join(project, name), text);
   return name;
+}
+
+function compile(...args: string[]): void {
+  const tsc = join(REPOSITORY, "wasm/web/node_modules/.bin/tsc");
+  run(tsc, "--strict", "--module", "nodenext", ...args);
 }
 
 test("it has the version of the crates", () => {
@@ -67,14 +72,42 @@ test("its types describe its answers, field for field", () => {
         declare("Explanation[]", fleet.explain(\`\${namespace}/\${name}@\${cluster}\`));
       }
     }
+    for (const text of ${JSON.stringify(Object.values(OBSTACLES).map((each) => mesh(each)))}) {
+      for (const fromWorkload of ["web/front", "web/unknown"]) {
+        const call = { fromWorkload, to: "shop/cart", asIs: false };
+        declare("WorkloadCall", call);
+        declare("Verdict", Fleet.read([{ name: "mesh.yaml", text }]).reachFromWorkload(call));
+      }
+    }
     declare("Located[]", locate(["clusters/a/b.yaml", "Kustomization", "c"]));
     console.log("// @ts-expect-error");
     declare("Verdict", { allowed: "yes" });
   `;
   const answers = run(process.execPath, write("writer.js", writer), `${REPOSITORY}/tests/cases`);
   assert.match(answers, /satisfies e\.Explanation/);
-  const tsc = join(REPOSITORY, "wasm/web/node_modules/.bin/tsc");
-  run(tsc, "--strict", "--noEmit", "--module", "nodenext", write("answers.ts", answers));
+  compile("--noEmit", write("answers.ts", answers));
+});
+
+test("a program for release 0.1.0 compiles, and gets the same answers", () => {
+  const program = `
+    import { Fleet } from "exportgate";
+    import type {
+      AdmissionRequest, AdmissionResponse, AdmissionReview, AdmitOptions, Call, CallStep,
+      ClusterSettings, Cut, Decision, Decisions, EndpointVerdict, Explanation, ExportReason, Field,
+      FieldChain, Finding, InheritedField, Level, Located, Matrix, MatrixAxis, MatrixSide,
+      MatrixWindow, Options, Origin, Place, PodCall, Profile, ReachReason, Rehearsed, Related,
+      Selection, ServiceAccess, Site, Source, Step, Tally, TestReport, Transport, Verdict, Writer,
+    } from "exportgate";
+    const fleet = Fleet.read([{ name: "a.yaml", text: ${JSON.stringify(mesh(OBSTACLES.hidden))} }]);
+    const calls: Call[] = [{ from: "web", to: "shop/cart", port: 80 }, { from: "shop", to: "shop/cart" }];
+    const fromPod: PodCall = { fromPod: "web/front-0", toHost: "example.com", protocol: "UDP" };
+    for (const call of calls) {
+      const { allowed, reason, because }: Verdict = fleet.reach(call);
+      console.log(allowed, reason, because.map((place: Place) => place.file).join());
+    }
+  `;
+  compile(write("old.ts", program));
+  assert.equal(run(process.execPath, "old.js"), "false NotVisible a.yaml\ntrue Allowed a.yaml\n");
 });
 
 test("bundled for a browser, it works once init has been awaited", async (context) => {

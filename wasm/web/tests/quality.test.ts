@@ -2,7 +2,6 @@
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import axe from "axe-core";
 import type { Page } from "playwright-core";
 import {
   button,
@@ -14,6 +13,7 @@ import {
   shows,
   startPlayground,
   tab,
+  violations,
 } from "./browser.ts";
 import { service } from "./inputs.ts";
 
@@ -32,14 +32,6 @@ async function showView(page: Page, [name, content]: [string, string]): Promise<
   await tab(page, name).click();
   await page.locator(`[aria-selected=true]:text("${name}")`).waitFor();
   await page.locator(content).first().waitFor();
-}
-
-async function violations(page: Page): Promise<string[]> {
-  await page.evaluate(axe.source);
-  const { violations } = await page.evaluate<axe.AxeResults>("axe.run({ preload: false })");
-  return violations.flatMap(({ id, nodes }) =>
-    nodes.slice(0, 3).map(({ html }) => `${id}: ${html}`),
-  );
 }
 
 test("the first load is under 1 MB compressed, and after it the page needs no network", () =>

@@ -40,7 +40,10 @@ test("each example of policies/ is offered, and passes its own test", () =>
       readdirSync(`${REPOSITORY}/policies/${folder}`)
         .filter((name) => name.endsWith(".yaml"))
         .map((name) => `${folder}/${name.replace(".yaml", "")}`);
-    for (const id of [...under("examples"), ...under("guardrails"), "three-clusters", "network"]) {
+    const folders = readdirSync(`${REPOSITORY}/policies`, { withFileTypes: true })
+      .filter((entry) => entry.isDirectory() && !["examples", "guardrails"].includes(entry.name))
+      .map(({ name }) => name);
+    for (const id of [...under("examples"), ...under("guardrails"), ...folders]) {
       await chooser(page).selectOption(id);
       await shows(page.locator(".problems summary"), /^(?!.*failed).*tests? passed/);
       await counts(page.locator(".chain"), 3);

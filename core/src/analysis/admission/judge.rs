@@ -89,7 +89,10 @@ pub(super) fn judge(mut view: Cluster, write: &Write<'_>, known: &ReviewScope) -
     }
     // Most writes leave no violation, and then it does not matter how things stood before.
     let mut before = Vec::new();
-    if is_barred || after.iter().any(|f| f.severity == Severity::Error || f.guardrail.is_some()) {
+    let is_grave = |it: &Finding| {
+        it.severity == Severity::Error || it.guardrail.is_some() || it.code == Code::RouteBroken
+    };
+    if is_barred || after.iter().any(is_grave) {
         undo(&mut view);
         before = findings(&view, write.old.as_ref());
     }
@@ -101,7 +104,9 @@ pub(super) fn judge(mut view: Cluster, write: &Write<'_>, known: &ReviewScope) -
         let is_own =
             !affects_others || object == (kind.as_deref(), id.namespace.as_deref(), Some(&id.name));
         for &finding in &now {
-            if !is_own {
+            if !is_own && finding.code == Code::RouteBroken {
+                judgement.warnings.extend(is_added(finding, earlier, &now).then(|| finding.into()));
+            } else if !is_own {
                 let is_left = finding.severity != Severity::Error || !is_on_managed(finding, &view);
                 others.note(object, finding, is_left && is_added(finding, earlier, &now));
             } else if finding.severity == Severity::Warning {
@@ -137,7 +142,7 @@ pub(super) fn judge(mut view: Cluster, write: &Write<'_>, known: &ReviewScope) -
 impl ReviewScope {
     /// Some warnings say that nothing of a kind exists, which takes the whole cluster to know.
     fn can_tell(&self, code: Code, write: &Write<'_>) -> bool {
-        // The webhook does not watch Istio's objects.
+        // The webhook does not watch all of Istio's objects.
         let is_blind = matches!(&write.new, Object::Guardrail(rule)
             if self.is_live && rule.kinds.iter().any(|kind| *kind != Kind::Service));
         match code {
@@ -172,7 +177,7 @@ fn is_added(finding: &Finding, earlier: &[&Finding], now: &[&Finding]) -> bool {
         Code::InvalidObject => {
             is_reworded() && now.iter().filter(is_alike).count() >= alike().count()
         }
-        Code::InvalidMarker => is_reworded(),
+        Code::InvalidMarker | Code::RouteBroken => is_reworded(),
         // An inherited `Never` is reported only once no guardrail says the same.
         Code::ExportForbidden if finding.guardrail.is_none() => alike().next().is_none(),
         _ => !alike().any(|old| {

@@ -1,10 +1,10 @@
 //! The objects that the findings on a write depend on, beside the rules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::review::Write;
-use crate::analysis::check::waypoint_of;
+use crate::analysis::check::{Routes, waypoint_of};
 use crate::base::Name;
 use crate::index::{Cluster, Directory, NamespaceIndex};
 use crate::model::{ExportTo, Kind, Namespace, Object, ObjectHeader, ObjectId, Service};
@@ -18,7 +18,7 @@ const MAX_MISSING: usize = 16;
 
 pub(super) struct RelatedObjects<'a> {
     cluster: &'a Cluster,
-    pub objects: BTreeMap<&'a ObjectId, Object>,
+    pub objects: BTreeMap<ObjectId, Object>,
     /// What the cluster lacks, and might get in the same `kubectl apply` as the write.
     pub missing: Vec<ObjectId>,
     pub is_partial: bool,
@@ -60,7 +60,49 @@ impl<'a> RelatedObjects<'a> {
             }
             _ => {}
         }
+        related.around_routes(write);
         related
+    }
+
+    /// What shows whether the write breaks a route: one to a Service that it affects, or the written one.
+    fn around_routes(&mut self, write: &Write<'_>) {
+        let (cluster, id) = (self.cluster, write.id());
+        let is_service = |id: &&ObjectId| id.kind == Kind::Service;
+        let affected =
+            self.objects.keys().filter(|_| id.kind.is_rule() || id.kind == Kind::Namespace);
+        let services = affected.chain([id]).filter(is_service);
+        let mut ids: BTreeSet<_> =
+            services.flat_map(|it| cluster.traffic.naming(it.home(), &it.name)).collect();
+        let is_relabelled = matches!((&write.old, &write.new),
+            (Some(Object::Namespace(old)), Object::Namespace(new)) if old.labels != new.labels);
+        let written = match &write.new {
+            Object::Networking(object) if object.virtual_service.is_some() => Some(&**object),
+            _ => None,
+        };
+        if ids.is_empty() && !is_relabelled && written.is_none() {
+            return;
+        }
+        let routes = Routes::of(cluster);
+        if is_relabelled && routes.has_gateway_in(&id.name) {
+            ids.extend(routes.all());
+        }
+        let stored = ids.into_iter().map(|id| routes.context_of(id));
+        for (objects, namespaces) in stored.chain(written.map(|it| routes.context_of_written(it))) {
+            if self.objects.len() + objects.len() > MAX_OBJECTS {
+                self.is_partial = true;
+                return;
+            }
+            for name in namespaces {
+                self.namespace(&name);
+            }
+            for object in objects.iter().filter_map(|id| cluster.get(id)) {
+                let id = &object.header().id;
+                if id.kind == Kind::Service {
+                    self.exports(cluster.in_namespace(id.home()), &id.name);
+                }
+                self.objects.insert(id.clone(), object);
+            }
+        }
     }
 
     fn around_service(&mut self, service: &Service) {
@@ -185,7 +227,7 @@ impl<'a> RelatedObjects<'a> {
     }
 
     fn add(&mut self, header: &'a ObjectHeader, object: Object) {
-        self.objects.insert(&header.id, object);
+        self.objects.insert(header.id.clone(), object);
     }
 }
 

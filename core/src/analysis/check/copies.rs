@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::waypoint_of;
 use crate::base::{Code, Finding, Name, joined, listed, quoted};
 use crate::index::{Directory, Names};
 use crate::model::{ObjectId, Service, ServiceExport};
@@ -14,6 +15,8 @@ struct ServiceCopy<'a> {
     export: Option<&'a ServiceExport>,
     is_exported: bool,
     export_to: Names,
+    /// Its waypoint in words, unless that depends on a Namespace that the input lacks.
+    waypoint: Option<String>,
 }
 
 impl ServiceCopy<'_> {
@@ -57,6 +60,12 @@ impl<'a> Copies<'a> {
             export: exports.min_by_key(|export| (export.created.is_none(), &export.created)),
             is_exported: resolution.reason.is_exported(),
             export_to: directory.list(&resolution.export_to_lists(), header.namespace()),
+            waypoint: match waypoint_of(resolver.index, resolution.service) {
+                Some((namespace, name)) => Some(format!("`{namespace}/{name}`")),
+                None => (resolver.objects.namespace.is_some()
+                    && resolver.profile().has_waypoints())
+                .then(|| "none".to_owned()),
+            },
         });
     }
 
@@ -69,6 +78,8 @@ impl<'a> Copies<'a> {
             copies.sort_by(|a, b| {
                 (a.created().is_none(), a.created()).cmp(&(b.created().is_none(), b.created()))
             });
+            findings.extend(waypoint_mismatch(&copies));
+            findings.extend(family_conflict(&copies));
             if let [first, others @ ..] = copies.as_slice() {
                 findings.extend(others.iter().flat_map(|other| conflicts(first, other)));
             }
@@ -86,6 +97,30 @@ fn visibility_mismatches(copies: &[ServiceCopy<'_>]) -> Vec<Finding> {
             .with_help("each Istio control plane uses its own cluster's copy")
     };
     differing.map(finding).collect()
+}
+
+fn waypoint_mismatch(copies: &[ServiceCopy<'_>]) -> Option<Finding> {
+    let (first, other) = disagreeing(copies, |copy| copy.waypoint.clone())?;
+    let value = |copy: &ServiceCopy<'_>| copy.waypoint.clone().unwrap_or_default();
+    let help = "Istio goes by the caller's copy, so calls between these clusters fail or pass the waypoint by: give every copy the same waypoint";
+    Some(difference(Code::WaypointMismatch, "waypoint", first, other, value).with_help(help))
+}
+
+fn family_conflict(copies: &[ServiceCopy<'_>]) -> Option<Finding> {
+    let (first, other) = disagreeing(copies, |copy| copy.service.only_family)?;
+    let value = |copy: &ServiceCopy<'_>| joined(copy.service.only_family, "");
+    let help = "a caller reaches only the endpoints of its own family: make the copies dual-stack";
+    Some(difference(Code::IpFamilyConflict, "IP family", first, other, value).with_help(help))
+}
+
+/// Two copies whose values are known, and differ.
+fn disagreeing<'c, 'a, T: PartialEq>(
+    copies: &'c [ServiceCopy<'a>],
+    value: impl Fn(&ServiceCopy<'a>) -> Option<T>,
+) -> Option<(&'c ServiceCopy<'a>, &'c ServiceCopy<'a>)> {
+    let mut known = copies.iter().filter(|copy| value(copy).is_some());
+    let first = known.next()?;
+    Some((first, known.find(|other| value(other) != value(first))?))
 }
 
 fn conflicts(first: &ServiceCopy<'_>, other: &ServiceCopy<'_>) -> Vec<Finding> {

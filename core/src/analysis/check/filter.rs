@@ -1,15 +1,10 @@
 //! Warnings on calls that the filter will not judge as the ExportMesh's author expects.
 
 use super::{ObjectChecks, waypoint_of};
-use crate::base::{Code, Finding};
+use crate::base::{Code, Finding, labels};
 use crate::index::{Cluster, Rules};
-use crate::model::{Consumers, Service};
+use crate::model::{Consumers, Gateway, Service};
 use crate::policy::{Resolution, mesh_profile};
-
-/// The port on which an east-west gateway passes mutual TLS through.
-const PASSTHROUGH_PORT: u16 = 15443;
-/// The label by which istiod knows the Service of a network's gateway.
-const NETWORK: &str = "topology.istio.io/network";
 
 /// The filter knows that there are other clusters only from the ExportMesh, or from a whole input.
 pub(crate) fn no_clusters(rules: &Rules) -> Option<Finding> {
@@ -36,15 +31,18 @@ pub(crate) fn unguarded_gateways(cluster: &Cluster) -> Vec<Finding> {
     if rules.spec().filter.is_none() || mesh_profile(rules.profile).has_waypoints() {
         return Vec::new();
     }
-    let has_port = |it: &&Service| it.ports.iter().any(|port| port.port == PASSTHROUGH_PORT);
+    let has_port =
+        |it: &&Service| it.ports.iter().any(|port| port.port == Gateway::PASSTHROUGH_PORT);
     let (guarded, others): (Vec<_>, Vec<_>) =
         cluster.services().filter(has_port).partition(|it| is_guarded_gateway(rules, it));
     // An ingress gateway may have that port too, without any use for it.
-    let is_east_west = |it: &&Service| guarded.is_empty() || it.labels.get(NETWORK).is_some();
+    let is_east_west =
+        |it: &&Service| guarded.is_empty() || it.labels.get(labels::NETWORK).is_some();
     let finding = |service: &Service| {
         let message = format!(
-            "{} has the east-west port {PASSTHROUGH_PORT}, but the filter runs only on {}",
+            "{} has the east-west port {}, but the filter runs only on {}",
             service.header.id,
+            Gateway::PASSTHROUGH_PORT,
             rules.east_west_pods()
         );
         service.header.finding(Code::UnguardedGateway, message).with_help(

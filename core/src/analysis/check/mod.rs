@@ -3,17 +3,21 @@
 //! What concerns one object and its namespace is in [`ObjectChecks`], which needs no more of the
 //! cluster than a decision does. The other checks compare objects, namespaces or clusters.
 
+mod backends;
 mod cluster_local;
 mod copies;
 mod destinations;
 mod filter;
+mod gateways;
 mod importers;
 mod network;
 mod object;
 mod publishing;
 mod references;
+mod routes;
 mod rules;
 mod single;
+mod unread;
 mod usage;
 mod warnings;
 mod waypoint;
@@ -25,12 +29,14 @@ pub(crate) use filter::{is_guarded_gateway, no_clusters, unguarded_gateways};
 pub(crate) use importers::Importers;
 pub(crate) use object::ObjectChecks;
 pub(crate) use publishing::forbidden_publishing;
+pub(crate) use routes::Routes;
 pub(crate) use single::on_object;
 pub(crate) use waypoint::waypoint_of;
 
 use crate::base::{Finding, Name, Severity};
 use crate::index::{Cluster, Directory, Fleet};
-use crate::model::ControlPlane;
+use crate::load::kind_along_the_path;
+use crate::model::{ControlPlane, Kind, Need};
 use crate::policy::{Resolver, mesh_profile};
 use copies::Copies;
 use references::KnownNamespaces;
@@ -38,14 +44,18 @@ use usage::{Ties, UnknownLabels, Usage};
 
 pub(crate) fn check(fleet: &Fleet) -> Vec<Finding> {
     let mut findings = check_clusters(&fleet.clusters);
-    findings.extend(fleet.notes.iter().cloned());
+    let is_on_workload = |note: &&Finding| kind_along_the_path(note).is_some_and(is_workload);
+    findings.extend(fleet.notes.iter().filter(|note| !is_on_workload(note)).cloned());
     findings.sort_by(Finding::by_place);
     findings
 }
 
 pub(crate) fn caveats(fleet: &Fleet) -> Vec<Finding> {
     let missing = fleet.clusters.values().filter_map(|it| it.rules().missing_mesh_config());
-    let notes = fleet.notes.iter().filter(|note| note.severity == Severity::Warning);
+    let notes = fleet
+        .notes
+        .iter()
+        .filter(|note| note.severity == Severity::Warning && kind_along_the_path(note).is_none());
     let skipped = fleet.clusters.values().flat_map(UnknownLabels::of_narrowing_policies);
     notes.cloned().chain(missing).chain(skipped).collect()
 }
@@ -66,11 +76,15 @@ pub(crate) fn check_clusters(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding>
         let importers = Importers::of(cluster.rules(), clusters);
         let (mut unknown_labels, mut ties) = (UnknownLabels::default(), Ties::default());
         let mut findings = rules::check(cluster.rules());
-        findings.extend(cluster.invalid().flat_map(|invalid| cluster.findings_of(invalid)));
+        findings.extend(faults(cluster));
         findings.extend(network::check(cluster));
         findings.extend(known.check(cluster));
         findings.extend(unguarded_gateways(cluster));
-        findings.extend(destinations::check(cluster, &directory));
+        let routes = Routes::of(cluster);
+        findings.extend(routes.all().flat_map(|route| routes.broken(route, None)));
+        findings.extend(destinations::check(&routes, &directory));
+        findings.extend(unread::ineffective_rules(&routes));
+        findings.extend(unread::undiscovered(cluster));
 
         for name in cluster.by_namespace.keys() {
             let resolver = Resolver::new(cluster, name);
@@ -113,6 +127,24 @@ pub(crate) fn check_clusters(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding>
     all.extend(copies.findings());
     all.extend(hosts.findings(&planes, clusters.len() == 1));
     all
+}
+
+/// The findings on invalid objects. No decision reads those along a call's path, so they only warn.
+fn faults(cluster: &Cluster) -> impl Iterator<Item = Finding> {
+    let invalid = cluster.invalid().filter(|object| !is_workload(object.header.id.kind));
+    invalid.flat_map(|object| {
+        let most = if object.header.id.kind.is_along_the_path() {
+            Severity::Warning
+        } else {
+            Severity::Error
+        };
+        cluster.findings_of(object).map(move |it| Finding { severity: it.severity.min(most), ..it })
+    })
+}
+
+/// Other tools check these, and a repository has many patches to them that are no whole objects.
+fn is_workload(kind: Kind) -> bool {
+    kind.info().need == Need::Workloads
 }
 
 /// The control planes that keep hosts cluster-local, unless nothing shows that one has to.

@@ -1,12 +1,12 @@
 //! The findings on one object that another system would act on: requests and `exportTo` values.
 
 use super::{Importers, forbidden_publishing};
-use crate::base::{Code, Finding, Name, listed};
+use crate::base::{Code, Finding, Name, listed, quoted};
 use crate::index::Directory;
 use crate::model::{
-    ExportTo, Guardrail, Match, Mode, Networking, ObjectHeader, ServiceExport, ServiceType,
+    ExportTo, Guardrail, Match, Mode, Networking, ObjectHeader, Service, ServiceExport, ServiceType,
 };
-use crate::policy::{Resolution, Resolver};
+use crate::policy::{Resolution, Resolver, why_unexportable};
 
 /// Checks the objects of one namespace, one at a time.
 pub(crate) struct ObjectChecks<'c, 'a> {
@@ -70,15 +70,7 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
         let is_request = self.resolver.profile().reads_service_exports();
         let mut findings = Vec::new();
         if let Some(resolution) = resolution {
-            if resolution.service.r#type == ServiceType::ExternalName {
-                let message = format!("{} names an ExternalName Service", header.id);
-                findings.push(
-                    header
-                        .finding(Code::InvalidServiceType, message)
-                        .with_related(resolution.service.header.place(), "it has no endpoints")
-                        .with_help(remedy),
-                );
-            }
+            findings.extend(self.wrong_type(export, resolution.service));
             if is_request {
                 findings.extend(forbidden_request(header, resolution, remedy));
             }
@@ -89,7 +81,35 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
             let forbidden = guardrails.filter_map(|rule| forbidden_by(header, rule, remedy));
             findings.extend(forbidden.filter(|_| is_request));
         }
+        findings.extend(export.rejection.iter().map(|rejection| {
+            let message = format!(
+                "the status of {} says that it is not valid: {}",
+                header.id,
+                quoted(&rejection.value)
+            );
+            let help = "no other cluster imports the Service until that is mended";
+            header.finding(Code::ExportRejected, message).at(rejection.span).with_help(help)
+        }));
         findings
+    }
+
+    fn wrong_type(&self, export: &ServiceExport, service: &Service) -> Option<Finding> {
+        let header = &export.header;
+        let (what, why, help) = if service.r#type == ServiceType::ExternalName {
+            (
+                "names an ExternalName Service".to_owned(),
+                "it has no endpoints",
+                "remove the ServiceExport",
+            )
+        } else if export.is_managed || self.resolver.profile().is_istio() {
+            return None;
+        } else {
+            let cause = why_unexportable(self.resolver.index, header.id.group, service)?;
+            let help = "export a plain ClusterIP Service with the same selector in its place";
+            (format!("exports nothing, since {cause}"), "the Service", help)
+        };
+        let finding = header.finding(Code::InvalidServiceType, format!("{} {what}", header.id));
+        Some(finding.with_related(service.header.place(), why).with_help(help))
     }
 
     pub(super) fn guardrails_of_any_service_named(

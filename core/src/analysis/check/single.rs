@@ -1,7 +1,7 @@
 //! The findings on one object, without a look at the rest of its cluster.
 
 use super::references::KnownNamespaces;
-use super::{Importers, ObjectChecks, waypoint};
+use super::{Importers, ObjectChecks, Routes, waypoint};
 use crate::base::Finding;
 use crate::index::{Cluster, Directory};
 use crate::model::{Kind, Object, ObjectId};
@@ -24,11 +24,14 @@ pub(crate) fn on_object(cluster: &Cluster, id: &ObjectId, object: Option<&Object
         (Some(Object::Service(service)), Some(resolution)) => {
             let mut findings = checks.service(resolution);
             findings.extend(waypoint::check(cluster, resolution));
+            let (routes, naming) = (Routes::of(cluster), cluster.traffic.naming(home, &id.name));
+            findings.extend(naming.flat_map(|route| routes.broken(route, Some(id))));
             (findings, service.inline.export_to.as_ref())
         }
         (Some(Object::Export(export)), _) => (checks.export(export, resolution.as_ref()), None),
         (Some(Object::Networking(object)), _) => {
-            (checks.networking(object), object.export_to.as_ref())
+            let broken = Routes::of(cluster).broken(id, None);
+            ([checks.networking(object), broken].concat(), object.export_to.as_ref())
         }
         (Some(Object::Invalid(invalid)), _) => (invalid.findings.clone(), None),
         _ => (Vec::new(), None),

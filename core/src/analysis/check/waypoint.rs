@@ -3,28 +3,16 @@
 use crate::base::{Code, Finding};
 use crate::index::Cluster;
 use crate::model::Service;
+use crate::policy::istio::named_waypoint;
 use crate::policy::{Resolution, Resolver, mesh_profile};
-
-const WAYPOINT: &str = "istio.io/use-waypoint";
-const WAYPOINT_NAMESPACE: &str = "istio.io/use-waypoint-namespace";
 
 /// The namespace and the name of the waypoint that a Service uses.
 pub(crate) fn waypoint_of<'a>(
     cluster: &'a Cluster,
     service: &'a Service,
 ) -> Option<(&'a str, &'a str)> {
-    if !mesh_profile(cluster.rules().profile).has_waypoints() {
-        return None;
-    }
-    let home = service.header.namespace();
-    let inherited =
-        cluster.in_namespace(home).namespace.as_ref().map(|namespace| &namespace.labels);
-    let (labels, name) = [Some(&service.labels), inherited]
-        .into_iter()
-        .flatten()
-        .find_map(|labels| Some((labels, labels.get(WAYPOINT)?)))
-        .filter(|(_, name)| *name != "none")?;
-    Some((labels.get(WAYPOINT_NAMESPACE).unwrap_or(home), name))
+    let has_waypoints = mesh_profile(cluster.rules().profile).has_waypoints();
+    has_waypoints.then(|| named_waypoint(cluster, service.header.namespace(), &service.labels))?
 }
 
 pub(super) fn check(cluster: &Cluster, resolution: &Resolution<'_>) -> Option<Finding> {

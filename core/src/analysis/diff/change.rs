@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ExampleCall;
 use crate::analysis::decide::Decision;
-use crate::base::{display_variant_names, printable};
+use crate::base::{Finding, display_variant_names, printable};
 
 /// What a change of the input does.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -16,6 +16,9 @@ pub struct Diff {
     pub widens: bool,
     /// Sorted by cluster, namespace, name and kind.
     pub changes: Vec<Change>,
+    /// The routes that the change breaks, as `check` reports them on the new input.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<Finding>,
 }
 
 /// What happens to one object in one cluster.

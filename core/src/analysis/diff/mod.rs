@@ -24,8 +24,9 @@ use std::fmt::Display;
 pub use change::{Access, Aspect, Change, Diff, Presence};
 pub use example::ExampleCall;
 
+use crate::analysis::check::Routes;
 use crate::analysis::decide::Decision;
-use crate::base::{Error, Name, joined};
+use crate::base::{Error, Finding, Name, joined};
 use crate::index::{Cluster, Fleet};
 use crate::model::network::{self, may_admit_more};
 use crate::model::{Kind, ObjectId};
@@ -40,15 +41,28 @@ type Pair<T> = [Option<T>; 2];
 pub(crate) fn diff(fleet: &Fleet, new: &Fleet) -> Result<Diff, Error> {
     fleet.validate()?;
     new.validate()?;
-    let mut changes = Vec::new();
+    let (mut changes, mut findings) = (Vec::new(), Vec::new());
     for (name, [before, after]) in paired([Some(&fleet.clusters), Some(&new.clusters)]) {
+        findings.extend(newly_broken_routes([before, after]));
         let known = KnownObjects::new(&before.into_iter().chain(after).collect::<Vec<_>>());
         let before = before.map(|cluster| Side::new(cluster, &known, fleet, new));
         let after = after.map(|cluster| Side::new(cluster, &known, new, fleet));
         let review = Review { cluster: name, sides: [before.as_ref(), after.as_ref()] };
         changes.extend(review.changes());
     }
-    Ok(Diff { widens: changes.iter().any(|change| change.widens), changes })
+    Ok(Diff { widens: changes.iter().any(|change| change.widens), changes, findings })
+}
+
+fn newly_broken_routes(clusters: Pair<&Cluster>) -> Vec<Finding> {
+    let [old, mut new] = clusters.map(|cluster| {
+        let Some(cluster) = cluster else { return Vec::new() };
+        let routes = Routes::of(cluster);
+        let findings = routes.all().flat_map(|route| routes.broken(route, None));
+        findings.map(|finding| finding.in_cluster(&cluster.name)).collect()
+    });
+    let known: BTreeSet<_> = old.iter().map(|finding| &finding.message).collect();
+    new.retain(|finding| !known.contains(&finding.message));
+    new
 }
 
 /// One cluster, before and after.

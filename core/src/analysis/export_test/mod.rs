@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::check::check;
 use crate::analysis::decide::Decision;
 use crate::analysis::explain::explain;
-use crate::analysis::reach::{Reach, reach, reach_from_pod};
+use crate::analysis::reach::{Evaluator, Origin};
 use crate::base::{
     Caller, Code, Error, Fault, Finding, Place, Related, Severity, Source, Span, joined, nearest,
     quoted,
@@ -19,7 +19,7 @@ use crate::index::Fleet;
 use crate::load::{Found, scan};
 use crate::model::{Invalid, Kind, ObjectHeader, Options, read_spec};
 use crate::policy::ReachReason;
-use spec::{ExpectedCall, ExpectedError, ExpectedService, Question, TestSpec};
+use spec::{ExpectedCall, ExpectedError, ExpectedService, TestSpec};
 
 /// One ExportTest of a source. One that is invalid fails when it is run.
 #[derive(Debug)]
@@ -79,7 +79,14 @@ impl ExportTest {
     /// Whether its input must be read with [`Options::pods`].
     pub fn needs_pods(&self) -> bool {
         let mut calls = self.spec.iter().flat_map(|spec| &spec.reach);
-        calls.any(|call| matches!(call.question, Question::FromPod(_)))
+        calls.any(|call| {
+            matches!(call.question.from, Origin::Pod(_)) || call.question.to_pod.is_some()
+        })
+    }
+
+    /// Whether it asks about any call. Its input should then have all that bears on calls.
+    pub fn has_calls(&self) -> bool {
+        self.spec.as_ref().is_ok_and(|spec| !spec.reach.is_empty())
     }
 
     /// Holds the test's expectations against `fleet`.
@@ -124,7 +131,10 @@ impl ExportTest {
         }
         let [service_spans, call_spans, error_spans, warning_spans] = &self.spans;
         let services = spec.services.iter().map(|expected| service_mismatches(expected, fleet));
-        let calls = spec.reach.iter().map(|expected| call_mismatches(expected, fleet));
+        let evaluator = Evaluator::new(fleet);
+        let calls = spec.reach.iter().map(|expected| {
+            call_mismatches(expected, fleet, evaluator.as_ref().map_err(Error::clone)?)
+        });
         let mut failures = Vec::new();
         for (outcome, &span) in services.zip(service_spans).chain(calls.zip(call_spans)) {
             match outcome {
@@ -206,20 +216,27 @@ fn service_mismatches(expected: &ExpectedService, fleet: &Fleet) -> Result<Vec<S
     Ok(all)
 }
 
-fn call_mismatches(expected: &ExpectedCall, fleet: &Fleet) -> Result<Vec<String>, Error> {
-    if expected.allowed.is_none() && expected.reason.is_none() && expected.reachable.is_none() {
+fn call_mismatches(
+    expected: &ExpectedCall,
+    fleet: &Fleet,
+    evaluator: &Evaluator<'_>,
+) -> Result<Vec<String>, Error> {
+    let ExpectedCall { question, allowed, reason, certain, enforced, reachable } = expected;
+    if (allowed, reason, certain, enforced, reachable) == (&None, &None, &None, &None, &None) {
         return Ok(vec!["nothing is expected of this call".to_owned()]);
     }
-    if let Question::FromCaller(Reach { from: Caller { cluster: Some(typed), .. }, .. }) =
-        &expected.question
+    if let Origin::Namespace(Caller { cluster: Some(typed), .. }) = &question.from
         && let Some(meant) = fleet.cluster_meant_by(typed)
     {
         return Ok(vec![format!("there is no cluster {}; did you mean `{meant}`?", quoted(typed))]);
     }
-    let verdict = match &expected.question {
-        Question::FromCaller(call) => reach(fleet, call)?,
-        Question::FromPod(call) => reach_from_pod(fleet, call)?,
-    };
+    // An answer for a workload that the input lacks proves nothing.
+    if let Origin::Workload(_) = &question.from
+        && let Some(warning) = evaluator.unknown_name(&question.from)
+    {
+        return Ok(vec![warning]);
+    }
+    let verdict = evaluator.verdict(question)?;
     // A refusal that comes from a mistake in the Service's name, or from missing Pods, proves nothing.
     let is_missing = matches!(verdict.reason, ReachReason::NoService | ReachReason::NoEndpoint);
     if is_missing && expected.reason != Some(verdict.reason) {
@@ -230,6 +247,11 @@ fn call_mismatches(expected: &ExpectedCall, fleet: &Fleet) -> Result<Vec<String>
     let reached = as_list(&reached.filter_map(|endpoint| endpoint.pod.clone()).collect());
     let mismatch = mismatch("allowed", expected.allowed, &verdict.allowed)
         .or_else(|| mismatch("reason", expected.reason, &verdict.reason))
+        .or_else(|| mismatch("certain", *certain, &verdict.certain))
+        .or_else(|| mismatch("enforced", *enforced, &verdict.enforced.unwrap_or_default()))
         .or_else(|| mismatch("reachable", expected.reachable.as_ref().map(as_list), &reached));
-    Ok(Vec::from_iter(mismatch.map(|mismatch| format!("{mismatch}: {}", verdict.message))))
+    let conditions = joined(verdict.conditions.iter().map(|it| format!(", if {it}")), "");
+    Ok(Vec::from_iter(
+        mismatch.map(|mismatch| format!("{mismatch}: {}{conditions}", verdict.message)),
+    ))
 }

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 
 use serde::Deserialize;
 
-use crate::analysis::reach::{HostName, PodReach, Reach};
-use crate::base::{Caller, Code, Finding, PodName, ServiceName, joined};
+use crate::analysis::reach::{HostName, PodReach, Question, Reach, WorkloadReach};
+use crate::base::{Caller, Code, Finding, PodName, ServiceName, WorkloadName, joined};
 use crate::model::network::Transport;
 use crate::model::{Mode, Port};
 use crate::policy::{ExportReason, ReachReason};
@@ -48,14 +48,10 @@ pub(super) struct ExpectedCall {
     pub question: Question,
     pub allowed: Option<bool>,
     pub reason: Option<ReachReason>,
+    pub certain: Option<bool>,
+    pub enforced: Option<bool>,
     /// If given, exactly these of the destination's pods are reachable.
     pub reachable: Option<BTreeSet<String>>,
-}
-
-#[derive(Debug)]
-pub(super) enum Question {
-    FromCaller(Reach),
-    FromPod(PodReach),
 }
 
 /// The questions' fields stand here again, since serde cannot both flatten and refuse unknown fields.
@@ -64,6 +60,7 @@ pub(super) enum Question {
 struct CallSpec {
     from: Option<Caller>,
     from_pod: Option<PodName>,
+    from_workload: Option<WorkloadName>,
     to: Option<ServiceName>,
     to_pod: Option<PodName>,
     to_host: Option<HostName>,
@@ -73,8 +70,12 @@ struct CallSpec {
     to_address: Option<IpAddr>,
     from_labels: Option<BTreeMap<String, String>>,
     to_labels: Option<BTreeMap<String, String>>,
+    #[serde(default)]
+    as_is: bool,
     allowed: Option<bool>,
     reason: Option<ReachReason>,
+    certain: Option<bool>,
+    enforced: Option<bool>,
     reachable: Option<BTreeSet<String>>,
 }
 
@@ -84,45 +85,45 @@ impl TryFrom<CallSpec> for ExpectedCall {
     fn try_from(spec: CallSpec) -> Result<Self, Self::Error> {
         let CallSpec { to, to_pod, to_host, to_address, port, protocol, reachable, .. } = spec;
         let CallSpec { from_address, from_labels, to_labels, allowed, reason, .. } = spec;
-        let question = match (spec.from, spec.from_pod) {
-            (Some(from), None) => {
+        let CallSpec { as_is, certain, enforced, .. } = spec;
+        let describes_pods = from_address.is_some() || from_labels.is_some() || to_labels.is_some();
+        let question = match (spec.from, spec.from_pod, spec.from_workload) {
+            (Some(from), None, None) => {
                 if to_pod.is_some()
                     || to_host.is_some()
                     || protocol.is_some()
                     || reachable.is_some()
                 {
-                    return Err("`toPod`, `toHost`, `protocol` and `reachable` need `fromPod`");
-                }
-                let to = to.ok_or("missing field `to`")?;
-                Question::FromCaller(Reach {
-                    from,
-                    to,
-                    port,
-                    from_address,
-                    to_address,
-                    from_labels,
-                    to_labels,
-                })
-            }
-            (None, Some(from_pod)) => {
-                if from_address.is_some() || from_labels.is_some() || to_labels.is_some() {
                     return Err(
-                        "`fromAddress`, `fromLabels` and `toLabels` need `from`; pods have their own",
+                        "`toPod`, `toHost`, `protocol` and `reachable` need `fromPod` or `fromWorkload`",
                     );
                 }
-                Question::FromPod(PodReach {
-                    from_pod,
-                    to,
-                    to_pod,
-                    to_address,
-                    to_host,
-                    port,
-                    protocol,
-                })
+                let to = to.ok_or("missing field `to`")?;
+                Reach { from, to, port, from_address, to_address, from_labels, to_labels, as_is }
+                    .into()
             }
-            _ => return Err("exactly one of `from` and `fromPod` must be given"),
+            (None, Some(_), None) | (None, None, Some(_)) if describes_pods => {
+                return Err(
+                    "`fromAddress`, `fromLabels` and `toLabels` need `from`; pods have their own",
+                );
+            }
+            (None, Some(from_pod), None) => {
+                PodReach { from_pod, to, to_pod, to_address, to_host, port, protocol, as_is }.into()
+            }
+            (None, None, Some(from_workload)) => WorkloadReach {
+                from_workload,
+                to,
+                to_pod,
+                to_address,
+                to_host,
+                port,
+                protocol,
+                as_is,
+            }
+            .into(),
+            _ => return Err("exactly one of `from`, `fromPod` and `fromWorkload` must be given"),
         };
-        Ok(Self { question, allowed, reason, reachable })
+        Ok(Self { question, allowed, reason, certain, enforced, reachable })
     }
 }
 

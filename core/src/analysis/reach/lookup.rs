@@ -6,10 +6,7 @@ use crate::load::concerns_network;
 use crate::policy::network::{NetworkView, PodRef};
 
 /// The clusters, provided that nothing is invalid that network policy depends on.
-pub(super) fn network_views<'f>(
-    fleet: &'f Fleet,
-    only: Option<&str>,
-) -> Result<Vec<NetworkView<'f>>, Error> {
+fn network_views<'f>(fleet: &'f Fleet, only: Option<&str>) -> Result<Vec<NetworkView<'f>>, Error> {
     let clusters = fleet.valid_clusters(only)?;
     if clusters.iter().any(|cluster| !cluster.options.pods) {
         return Err(
@@ -20,7 +17,8 @@ pub(super) fn network_views<'f>(
         fleet.notes.iter().filter(|it| concerns_network(it) && it.code != Code::DuplicateObject);
     let mut faults: Vec<_> = notes.cloned().collect();
     for cluster in fleet.clusters.values() {
-        faults.extend(cluster.invalid().flat_map(|object| cluster.findings_of(object)));
+        let invalid = cluster.invalid().filter(|it| !it.header.id.kind.is_along_the_path());
+        faults.extend(invalid.flat_map(|object| cluster.findings_of(object)));
     }
     if !faults.is_empty() {
         return Err(Error::from_findings(faults));

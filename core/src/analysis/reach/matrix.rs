@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Reach, Verdict, reach};
+use super::gaps::Gaps;
+use super::{Evaluator, Question, Reach, Verdict};
 use crate::base::{Caller, Error, Name, ServiceName, printable};
 use crate::index::{Cluster, Fleet};
-use crate::model::{AddressBook, Call};
+use crate::model::{AddressBook, Call, Service};
 use crate::policy::{AccessPolicy, DecidingRule, ReachReason, Resolver};
 
 /// The most rows, and the most columns, of one answer.
@@ -92,7 +93,8 @@ struct Tally {
 enum Access {
     /// All of them.
     Open,
-    /// Those that meet conditions on something else, such as the account or the port.
+    /// Those that meet conditions on something else, such as the account or the port, or that
+    /// depend on something that the input does not tell.
     Conditional,
     /// None.
     Closed,
@@ -119,20 +121,20 @@ pub(crate) fn matrix(fleet: &Fleet, window: &MatrixWindow) -> Result<Matrix, Err
     let (from, _) = window.from.select(sites())?;
     let (to, homes) = window.to.select(serving)?;
 
+    let evaluator = Evaluator::new(fleet)?;
     let mut cells: Vec<Vec<Tally>> = from.sites.iter().map(|_| Vec::new()).collect();
     for (target, cluster) in to.sites.iter().zip(homes) {
         let resolver = Resolver::new(cluster, &target.namespace);
         let book = &resolver.rules.spec().named_addresses;
-        let access_policies: Vec<_> =
-            resolver.resolve_all().map(|service| service.access_policy()).collect();
+        let services: Vec<_> =
+            resolver.resolve_all().map(|it| (it.service, it.access_policy())).collect();
         for (caller, row) in from.sites.iter().zip(&mut cells) {
             let call = caller.calling(cluster);
-            row.push(
-                access_policies
-                    .iter()
-                    .map(|access_policy| access(access_policy, &call, book))
-                    .collect(),
-            );
+            let each = services.iter().map(|(service, access_policy)| {
+                let question = caller.asking(cluster, service);
+                evaluator.access(prescribed(access_policy, &call, book), &question)
+            });
+            row.push(each.collect::<Result<_, _>>()?);
         }
     }
     Ok(Matrix { from, to, cells })
@@ -141,7 +143,8 @@ pub(crate) fn matrix(fleet: &Fleet, window: &MatrixWindow) -> Result<Matrix, Err
 /// What is behind one cell, Service by Service.
 pub(crate) fn matrix_cell(fleet: &Fleet, wanted: &MatrixCell) -> Result<Vec<ServiceAccess>, Error> {
     let MatrixCell { from, to } = wanted;
-    let caller: Caller = format!("{}@{}", from.namespace, from.cluster).parse()?;
+    format!("{}@{}", from.namespace, from.cluster).parse::<Caller>()?;
+    let evaluator = Evaluator::new(fleet)?;
     let mut services = Vec::new();
     for cluster in fleet.valid_clusters(Some(&to.cluster))? {
         let (resolver, call) = (Resolver::new(cluster, &to.namespace), from.calling(cluster));
@@ -149,7 +152,8 @@ pub(crate) fn matrix_cell(fleet: &Fleet, wanted: &MatrixCell) -> Result<Vec<Serv
         for resolution in resolver.resolve_all() {
             let (name, access_policy) =
                 (resolution.service.header.name().clone(), resolution.access_policy());
-            let access = access(&access_policy, &call, book);
+            let question = from.asking(cluster, resolution.service);
+            let access = evaluator.access(prescribed(&access_policy, &call, book), &question)?;
             let unmet = access_policy.consumer_lists().filter(|list| {
                 access == Access::Conditional
                     && list.position(&call, access_policy.ports, book).is_none()
@@ -157,12 +161,7 @@ pub(crate) fn matrix_cell(fleet: &Fleet, wanted: &MatrixCell) -> Result<Vec<Serv
             let conditions = unmet.map(|list| {
                 list.open_to(&call).map(|entry| printable(&entry.to_string()).into()).collect()
             });
-            let service = ServiceName {
-                namespace: to.namespace.to_string(),
-                name: name.to_string(),
-                cluster: Some(to.cluster.to_string()),
-            };
-            let verdict = reach(fleet, &Reach::new(caller.clone(), service))?;
+            let verdict = evaluator.verdict(&question)?;
             let conditions = conditions.collect();
             services.push(ServiceAccess { name, access, conditions, verdict });
         }
@@ -194,7 +193,38 @@ impl Side {
     }
 }
 
+impl Evaluator<'_> {
+    /// What the other steps leave of the access that our own rules give.
+    fn access(&self, prescribed: Access, question: &Question) -> Result<Access, Error> {
+        if prescribed == Access::Closed {
+            return Ok(prescribed);
+        }
+        let outcome = self.outcome(question)?;
+        let gaps = || Gaps::of(self, question, outcome.cluster.as_deref());
+        Ok(if self.has_faults && gaps().check(outcome.has_both_workloads).is_err() {
+            Access::Conditional
+        } else if outcome.is_stopped_by_others() {
+            Access::Closed
+        } else if outcome.reservations.is_empty() && outcome.all_conditions().is_empty() {
+            prescribed
+        } else {
+            Access::Conditional
+        })
+    }
+}
+
 impl Site {
+    /// The question about a call from here of which nothing else is known.
+    fn asking(&self, cluster: &Cluster, service: &Service) -> Question {
+        let (namespace, home) = (self.namespace.to_string(), Some(self.cluster.to_string()));
+        let to = ServiceName {
+            namespace: service.header.namespace().to_owned(),
+            name: service.header.name().to_string(),
+            cluster: Some(cluster.name.to_string()),
+        };
+        Reach::new(Caller { namespace, service_account: None, cluster: home }, to).into()
+    }
+
     /// A call from here to a Service of `cluster`.
     fn calling<'a>(&'a self, cluster: &'a Cluster) -> Call<'a> {
         Call {
@@ -207,7 +237,7 @@ impl Site {
 }
 
 /// No condition is met by what is unknown, so if the bare call goes through, every call does.
-fn access(
+fn prescribed(
     access_policy: &AccessPolicy<'_, DecidingRule<'_>>,
     call: &Call<'_>,
     book: &AddressBook,

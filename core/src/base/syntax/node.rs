@@ -93,6 +93,22 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// The text at `path`, unless there is none or it is empty.
+    pub(crate) fn text_at(&self, path: &[&str]) -> Option<&str> {
+        self.get(path)?.text().filter(|text| !text.is_empty())
+    }
+
+    /// The texts in the list at `path`.
+    pub(crate) fn texts_at(&self, path: &[&str]) -> impl Iterator<Item = &str> + use<'_, 'a> {
+        self.list(path).iter().filter_map(Self::text)
+    }
+
+    /// The port's number at `path`, if there is one.
+    pub(crate) fn port_at(&self, path: &[&str]) -> Option<u16> {
+        let Value::Integer(number) = self.get(path)?.value else { return None };
+        number.try_into().ok()
+    }
+
     /// A list's elements; none for any other value.
     pub(crate) fn elements(&self) -> &[Self] {
         if let Value::List(elements) = &self.value { elements } else { &[] }

@@ -182,6 +182,11 @@ impl MeshSpec {
         let written = self.service_export_api_version.as_ref();
         written.map_or("multicluster.x-k8s.io/v1alpha1", |version| &version.0)
     }
+
+    /// The group of that API version.
+    pub(crate) fn export_group(&self) -> &str {
+        self.export_api_version().split('/').next().unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]

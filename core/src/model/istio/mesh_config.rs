@@ -7,7 +7,9 @@ use serde::Deserialize;
 use crate::base::{
     Fault, GLOBAL, Labels, Name, NamespaceName, Node, Span, Spanned, is_dns_label, listed, syntax,
 };
-use crate::model::{ExportTo, Kind, LabelSelector, Match, ObjectHeader, Selector, Subject};
+use crate::model::{
+    ExportTo, Kind, LabelSelector, Match, ObjectHeader, Selector, Subject, TrafficSettings,
+};
 
 /// What holds for the fields that a MeshConfig leaves out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +37,7 @@ pub(crate) struct MeshConfig {
     pub discovery_selectors: Spanned<Vec<Selector>>,
     /// The namespace and Service selectors of the `GLOBAL` scopes, if there is a list of scopes.
     pub global_scopes: Option<Spanned<Vec<(Selector, Selector)>>>,
+    pub traffic: TrafficSettings,
     /// Settings that do not do what they seem to.
     pub quirks: Vec<Fault>,
 }
@@ -95,6 +98,7 @@ impl MeshConfig {
             global_scopes: spec
                 .service_scope_configs
                 .map(|all| global_scopes(node, all, &mut quirks)),
+            traffic: TrafficSettings::read(node),
             quirks,
         })
     }
@@ -218,9 +222,14 @@ struct Field<'n, 'a> {
     elements: &'n [Node<'a>],
 }
 
-/// A top-level list, by its name in camel case. Protobuf's JSON allows snake case too.
+/// By its name in camel case. Protobuf's JSON allows snake case too.
+pub(super) fn entry<'n, 'a>(node: &'n Node<'a>, key: &str) -> Option<&'n syntax::Entry<'a>> {
+    node.entries().iter().rfind(|entry| entry.key.replace('_', "").eq_ignore_ascii_case(key))
+}
+
+/// A top-level list.
 fn field<'n, 'a>(node: &'n Node<'a>, key: &str) -> Field<'n, 'a> {
-    let found = node.entries().iter().rfind(|e| e.key.replace('_', "").eq_ignore_ascii_case(key));
+    let found = entry(node, key);
     Field {
         span: found.map_or(node.span, syntax::Entry::span),
         elements: found.map_or(&[], |entry| entry.node.elements()),

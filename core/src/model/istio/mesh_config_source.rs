@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::revision::DEFAULT;
+use super::traffic_settings::Network;
 use crate::base::{Entry, Fault, Name, Node, Span, Value, syntax};
 use crate::model::{Defaults, FromManifest, Kind, MeshConfig, ObjectHeader};
 
@@ -58,10 +59,22 @@ impl FromManifest for MeshConfigSource {
             revision: revision.map(Name::from),
             created: text(&["metadata", "creationTimestamp"]).map(Box::from),
             is_written: is_config_map || is_written(node),
-            config: config.map(Arc::new),
+            config: config.map(|mut config| {
+                config.traffic.networks = networks(node);
+                Arc::new(config)
+            }),
             header,
         })
     }
+}
+
+/// istiod too goes on without networks if it cannot read them.
+fn networks(node: &Node<'_>) -> Vec<Network> {
+    let embedded =
+        node.text_at(&["data", "meshNetworks"]).and_then(|it| syntax::parse_one(it).ok());
+    let of_config_map = embedded.as_ref().and_then(|it| it.get(&["networks"]));
+    let of_operator = || node.get(&["spec", "values", "global", "meshNetworks"]);
+    of_config_map.or_else(of_operator).map(Network::read_all).unwrap_or_default()
 }
 
 /// The profile `empty` installs only the components that the IstioOperator turns on.

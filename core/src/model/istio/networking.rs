@@ -7,7 +7,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::base::{Code, Fault, Finding, Labels, Node, Spanned, is_dns_label, quoted, syntax};
-use crate::model::{ExportTo, FromManifest, Kind, ObjectHeader, Subject};
+use crate::model::{
+    Destination, DestinationRule, ExportTo, FromManifest, Kind, ObjectHeader, Subject,
+    VirtualService,
+};
 
 #[derive(Debug)]
 pub(crate) struct Networking {
@@ -21,8 +24,10 @@ pub(crate) struct Networking {
     /// What Istio's own validation would say of `spec.exportTo`.
     pub rejection: Option<Finding>,
     pub hosts: Vec<String>,
-    /// The hosts that a VirtualService routes or mirrors to.
-    pub destinations: Vec<Spanned<String>>,
+    /// A ServiceEntry's.
+    pub ports: Box<[u16]>,
+    pub virtual_service: Option<Box<VirtualService>>,
+    pub destination_rule: Option<Box<DestinationRule>>,
 }
 
 #[derive(Deserialize)]
@@ -68,14 +73,23 @@ impl FromManifest for Networking {
         };
         let from_root =
             visible_to.as_ref().filter(loses_own).map(|it| ExportTo { own: false, ..it.clone() });
+        let kind = header.id.kind;
         Ok(Self {
+            virtual_service: (kind == Kind::VirtualService)
+                .then(|| VirtualService::read(node, header.namespace()).into()),
+            destination_rule: (kind == Kind::DestinationRule)
+                .then(|| DestinationRule::read(node).into()),
             header,
             labels: metadata.labels,
             export_to: visible_to.map(|visible_to| Spanned { value: visible_to.into(), span }),
             export_to_from_root: from_root.map(Box::new),
             rejection,
             hosts: spec.hosts,
-            destinations: destinations(node),
+            ports: node
+                .list(&["spec", "ports"])
+                .iter()
+                .filter_map(|it| it.port_at(&["number"]))
+                .collect(),
         })
     }
 }
@@ -83,6 +97,11 @@ impl FromManifest for Networking {
 impl Networking {
     pub(crate) fn subject(&self) -> Subject<'_> {
         Subject::named(self.header.name(), Some(&self.labels))
+    }
+
+    /// The hosts that it routes or mirrors to, if it is a VirtualService.
+    pub(crate) fn destinations(&self) -> &[Destination] {
+        self.virtual_service.as_ref().map_or(&[], |routing| &routing.destinations)
     }
 }
 
@@ -106,18 +125,4 @@ fn validate(header: &ObjectHeader, entries: &[String], is_private: bool) -> Resu
         });
     }
     Ok(())
-}
-
-fn destinations(manifest: &Node<'_>) -> Vec<Spanned<String>> {
-    let rules = ["http", "tcp", "tls"].into_iter().flat_map(|key| manifest.list(&["spec", key]));
-    let targets = rules.flat_map(|rule| {
-        let weighted = rule.list(&["route"]).iter().chain(rule.list(&["mirrors"]));
-        weighted.filter_map(|target| target.get(&["destination"])).chain(rule.get(&["mirror"]))
-    });
-    targets
-        .filter_map(|target| {
-            let value = target.get(&["host"])?.text()?.to_owned();
-            Some(Spanned { value, span: target.span_of(&["host"]) })
-        })
-        .collect()
 }

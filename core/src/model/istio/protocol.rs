@@ -26,4 +26,12 @@ impl PortProtocol {
             _ => Self::Other,
         }
     }
+
+    /// Istio's proxies wait for no first bytes on the ports of SMTP, DNS, MySQL and MongoDB.
+    pub(crate) fn in_the_mesh(port: &ServicePort) -> Self {
+        match Self::of(port) {
+            Self::Undeclared if [25, 53, 3306, 27017].contains(&port.port) => Self::Other,
+            protocol => protocol,
+        }
+    }
 }

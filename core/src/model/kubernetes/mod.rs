@@ -7,5 +7,6 @@ pub(super) mod namespace;
 pub(super) mod node;
 pub(super) mod provider;
 pub(super) mod publishing;
+pub(super) mod route;
 pub(super) mod service;
 pub(super) mod service_export;

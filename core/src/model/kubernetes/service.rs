@@ -9,13 +9,16 @@ use serde::{Deserialize, Serialize};
 use super::inline::Metadata;
 use crate::base::{Fault, GLOBAL, Labels, Node, Span, Spanned, syntax};
 use crate::model::{
-    ExportTo, Exposure, FromManifest, InlineSettings, Kind, ManagedMetadata, ObjectHeader,
-    ObjectId, Port, Protocol, ServicePort, Subject, TargetPort,
+    ExportTo, Exposure, FromManifest, InlineSettings, IpFamily, Kind, ManagedMetadata,
+    ObjectHeader, ObjectId, Port, Protocol, ServicePort, Subject, TargetPort,
 };
 
 /// Labels that mark a Service as the local stand-in for one that was imported.
-const IMPORT_LABELS: [&str; 2] =
-    ["multicluster.kubernetes.io/service-name", "mirror.linkerd.io/mirrored-service"];
+const IMPORT_LABELS: [&str; 3] = [
+    "multicluster.kubernetes.io/service-name",
+    "mirror.linkerd.io/mirrored-service",
+    "networking.fleet.azure.com/multi-cluster-service-name",
+];
 
 /// Our own output is not input: `labels` and `inline` hold only what the owner wrote, and what
 /// exportgate wrote stands apart, for findings.
@@ -38,6 +41,8 @@ pub(crate) struct Service {
     pub is_headless: bool,
     /// Its cluster IPs, where the manifest has them.
     pub addresses: Box<[IpAddr]>,
+    /// Its IP family, if it is known to have only one.
+    pub only_family: Option<IpFamily>,
     pub ports: Arc<[ServicePort]>,
     /// For each of `ports`, the pods' port behind it.
     pub target_ports: Box<[Port]>,
@@ -80,6 +85,7 @@ impl FromManifest for Service {
             is_derived: IMPORT_LABELS.iter().any(|key| labels.get(key).is_some())
                 || owner_references.iter().any(|owner| owner.kind == "ServiceImport"),
             is_headless: spec.cluster_ip.iter().chain(&spec.cluster_ips).any(|ip| ip == "None"),
+            only_family: only_family(node, &spec.addresses()),
             addresses: spec.addresses(),
             properties: spec.properties(),
             r#type: spec.r#type,
@@ -99,6 +105,13 @@ impl FromManifest for Service {
 }
 
 impl Service {
+    /// Whether it takes a call only to the endpoints on the caller's own Node.
+    pub(crate) fn is_node_local(&self) -> bool {
+        self.properties
+            .iter()
+            .any(|(name, value)| *name == "internalTrafficPolicy" && value == "Local")
+    }
+
     /// A plain Service without labels, by which to ask what a new one would get.
     pub(crate) fn hypothetical(namespace: &str, name: &str) -> Self {
         let (namespace, name) = (Some(namespace.into()), name.into());
@@ -116,6 +129,7 @@ impl Service {
             exposure: None,
             is_headless: false,
             addresses: Box::default(),
+            only_family: None,
             ports: Arc::default(),
             target_ports: Box::default(),
             selector: Labels::default(),
@@ -145,6 +159,20 @@ impl Service {
             }
             _ => Cow::Borrowed(&self.labels),
         }
+    }
+}
+
+/// Until the API server has given it addresses, a dual-stack policy may add the other family.
+fn only_family(service: &Node<'_>, addresses: &[IpAddr]) -> Option<IpFamily> {
+    let policy = service.text_at(&["spec", "ipFamilyPolicy"]);
+    let mut families = service.texts_at(&["spec", "ipFamilies"]);
+    match (addresses, families.next(), families.next()) {
+        (_, _, Some(_)) | ([_, _, ..], ..) => None,
+        ([only], ..) => Some(IpFamily::of(*only)),
+        _ if policy.is_some_and(|policy| policy != "SingleStack") => None,
+        (_, Some("IPv4"), _) => Some(IpFamily::IPv4),
+        (_, Some("IPv6"), _) => Some(IpFamily::IPv6),
+        _ => None,
     }
 }
 

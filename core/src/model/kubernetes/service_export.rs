@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::inline::{Metadata, annotation};
-use crate::base::{Fault, Labels, Node, joined, syntax};
+use crate::base::{Fault, Labels, Node, Spanned, joined, syntax};
 use crate::model::{FromManifest, MANAGED, ObjectHeader, Properties};
 
 /// The label, and its value, on the objects that exportgate creates.
@@ -21,6 +21,8 @@ pub(crate) struct ServiceExport {
     /// As the API server writes it, so that the order of the text is the order in time.
     pub created: Option<Box<str>>,
     pub properties: Properties,
+    /// Why its status says that it is not valid, if it does.
+    pub rejection: Option<Box<Spanned<String>>>,
 }
 
 #[derive(Deserialize)]
@@ -52,6 +54,15 @@ impl FromManifest for ServiceExport {
             Some("Helm") => annotation(node, MANAGED) == Some(MANAGED_RECORD),
             manager => manager == Some(MANAGED_BY.1),
         };
-        Ok(Self { header, is_managed, created: metadata.creation_timestamp, properties })
+        let (created, rejection) = (metadata.creation_timestamp, rejection(node).map(Box::new));
+        Ok(Self { header, is_managed, created, properties, rejection })
     }
+}
+
+fn rejection(export: &Node<'_>) -> Option<Spanned<String>> {
+    let mut conditions = export.list(&["status", "conditions"]).iter();
+    let valid = conditions.find(|condition| condition.text_at(&["type"]) == Some("Valid"))?;
+    valid.text_at(&["status"]).filter(|status| *status == "False")?;
+    let words = [valid.text_at(&["reason"]), valid.text_at(&["message"])].into_iter().flatten();
+    Some(Spanned { value: joined(words, ": "), span: valid.span_of(&["status"]) })
 }

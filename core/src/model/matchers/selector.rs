@@ -28,6 +28,20 @@ impl Match {
         matches.into_iter().max().unwrap_or(Self::No)
     }
 
+    /// What holds where one of `cases` does, and nobody knows which.
+    pub(crate) fn agreed(cases: impl IntoIterator<Item = Self>) -> Self {
+        let agreed = cases.into_iter().reduce(|a, b| if a == b { a } else { Self::Unknown });
+        agreed.unwrap_or(Self::Unknown)
+    }
+
+    pub(crate) fn negated(self) -> Self {
+        match self {
+            Self::Yes => Self::No,
+            Self::Unknown => Self::Unknown,
+            Self::No => Self::Yes,
+        }
+    }
+
     pub(crate) fn of(known: Option<bool>) -> Self {
         known.map_or(Self::Unknown, |matches| if matches { Self::Yes } else { Self::No })
     }

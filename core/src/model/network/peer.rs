@@ -168,14 +168,9 @@ impl Block {
     fn matches(&self, ranges: &[IpNet]) -> Match {
         let has = |range: &IpNet| {
             let holes = Match::any(self.except.iter().map(|hole| hole.holds(range)));
-            self.cidr.holds(range).min(match holes {
-                Match::Yes => Match::No,
-                Match::Unknown => Match::Unknown,
-                Match::No => Match::Yes,
-            })
+            self.cidr.holds(range).min(holes.negated())
         };
-        let agreed = ranges.iter().map(has).reduce(|a, b| if a == b { a } else { Match::Unknown });
-        agreed.unwrap_or(Match::Unknown)
+        Match::agreed(ranges.iter().map(has))
     }
 }
 
@@ -185,7 +180,8 @@ impl Block {
 pub(crate) struct Cidr(pub IpNet);
 
 impl Cidr {
-    fn holds(self, range: &IpNet) -> Match {
+    /// Whether it has an address that lies somewhere in `range`.
+    pub(crate) fn holds(self, range: &IpNet) -> Match {
         match (self.0.contains(range), range.contains(&self.0)) {
             (true, _) => Match::Yes,
             (false, true) => Match::Unknown,

@@ -48,8 +48,13 @@ pub(crate) struct Ruling<'a, P, N> {
 }
 
 impl<P, N> Ruling<'_, P, N> {
-    pub(crate) fn allows(&self) -> bool {
-        !matches!(self.basis, Basis::Denied { .. } | Basis::Isolated { .. })
+    /// Whether it refuses the connection only because something about it is unknown.
+    pub(crate) fn may_be_wrong(&self) -> bool {
+        match &self.basis {
+            Basis::Denied { hit, rival } => !hit.is_certain || rival.is_some(),
+            Basis::Isolated { rival, .. } => rival.is_some(),
+            Basis::Default | Basis::OwnNode | Basis::Accepted(_) => false,
+        }
     }
 }
 

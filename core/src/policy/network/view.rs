@@ -20,12 +20,6 @@ pub(crate) struct PodRef<'c> {
     pub pod: &'c Pod,
 }
 
-impl PodRef<'_> {
-    pub(crate) fn shares_cluster_with(self, other: Self) -> bool {
-        self.view.0.name == other.view.0.name
-    }
-}
-
 impl<'c> NetworkView<'c> {
     /// The policies that select `subject`, or may, with their rules for one direction.
     pub(crate) fn applied<P>(
@@ -37,7 +31,12 @@ impl<'c> NetworkView<'c> {
             let selects = Some(policy.subject.matches(subject)).filter(|it| *it != Match::No)?;
             Some(Applied { policy, rank: policy.rank, selects, rules: direction(policy)? })
         };
-        self.0.network.policies.iter().filter_map(|policy| apply(policy)).collect()
+        match subject {
+            Party::Pod(PodFacts { namespace: Some(namespace), .. }) => {
+                self.0.network.policies_for(namespace).filter_map(apply).collect()
+            }
+            _ => self.0.network.policies.iter().filter_map(|policy| apply(policy)).collect(),
+        }
     }
 
     /// What one of the cluster's own pods is to its policies.
@@ -47,7 +46,7 @@ impl<'c> NetworkView<'c> {
         }
         Party::Pod(PodFacts {
             labels: Some(pod.labels.clone()),
-            ports: Some(pod.ports.clone()),
+            ports: pod.ports.clone(),
             ..self.some_pod_in(pod.header.namespace())
         })
     }
@@ -126,9 +125,11 @@ impl<'c> NetworkView<'c> {
 
     /// The ranges in which a pod's address of one family lies.
     pub(crate) fn locate(self, pod: &Pod, family: IpFamily) -> Vec<IpNet> {
-        match pod.address(family) {
-            None if !pod.is_on_host_network => self.anywhere(family),
-            address => address_ranges(address, family),
+        let known = pod.addresses.iter().filter(|address| IpFamily::of(**address) == family);
+        match known.map(|address| IpNet::from(*address)).collect::<Vec<_>>() {
+            known if !known.is_empty() => known,
+            _ if pod.is_on_host_network => address_ranges(None, family),
+            _ => self.anywhere(family),
         }
     }
 

@@ -41,6 +41,11 @@ impl MeshProfile for Ambient {
         (asked, service.global.as_ref().map_or(service.header.span, |label| label.span))
     }
 
+    fn exports_as_written(&self, resolver: &Resolver<'_>, service: &Service) -> Match {
+        let config = resolver.rules.mesh_config.as_deref();
+        MeshConfig::is_global(config, resolver.namespace, &service.labels_as_written())
+    }
+
     fn marker(&self, resolver: &Resolver<'_>, resolution: &Resolution<'_>) -> Option<ExportMarker> {
         // A scope can be so written that the label takes a Service out of it.
         let is_harmless = resolution.request.is_none() || label_is_honoured(resolver, resolution);

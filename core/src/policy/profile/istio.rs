@@ -1,6 +1,6 @@
 //! Istio with sidecars: every Service leaves its cluster, unless the caller's side keeps it local.
 
-use crate::model::Mode;
+use crate::model::{Match, Mode, Service};
 use crate::policy::{ExportMarker, MeshProfile, Resolution, Resolver};
 
 pub(super) struct Istio;
@@ -8,6 +8,10 @@ pub(super) struct Istio;
 impl MeshProfile for Istio {
     fn default_export(&self) -> (Mode, &'static str) {
         (Mode::Auto, "Istio exports every Service")
+    }
+
+    fn exports_as_written(&self, _: &Resolver<'_>, _: &Service) -> Match {
+        Match::Yes
     }
 
     fn marker(&self, _: &Resolver<'_>, _: &Resolution<'_>) -> Option<ExportMarker> {

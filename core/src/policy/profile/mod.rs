@@ -57,6 +57,11 @@ pub(crate) trait MeshProfile {
         (Match::No, Span::default())
     }
 
+    /// Whether the mesh exports the Service as the objects stand, whoever wrote them.
+    fn exports_as_written(&self, resolver: &Resolver<'_>, service: &Service) -> Match {
+        Match::of(Some(!resolver.objects.exports_of(service.header.name()).is_empty()))
+    }
+
     /// What to write for a Service whose mode is `Auto`.
     fn marker(&self, _: &Resolver<'_>, _: &Resolution<'_>) -> Option<ExportMarker>;
 
@@ -68,6 +73,11 @@ pub(crate) trait MeshProfile {
     /// Whether only the MeshConfig's cluster-local hosts keep endpoints from other clusters.
     fn uses_cluster_local(&self) -> bool {
         false
+    }
+
+    /// Whether Istio carries calls between clusters.
+    fn is_istio(&self) -> bool {
+        self.uses_cluster_local() || self.has_waypoints()
     }
 
     /// Whether calls pass waypoints, in place of sidecars and a gateway that passes TLS through.

@@ -2,6 +2,7 @@
 
 mod objects;
 mod reviews;
+mod routes;
 mod rules;
 
 use exportgate_core::api::{Request, Session};

@@ -20,6 +20,7 @@ import type {
   Source,
   TestReport,
   Verdict,
+  WorkloadCall,
   Writer,
 } from "./types.js";
 
@@ -76,12 +77,24 @@ export class Fleet {
     return (this.#ask({ explain: service }) as { services: Explanation[] }).services;
   }
 
-  /** Judges one call. Network policy plays no part. */
+  /**
+   * Judges a call from the workloads of a namespace, or of one account, and allows it if any gets
+   * through. The steps are exportgate's own rules, Istio's discovery and Sidecars, network policy,
+   * PeerAuthentications and AuthorizationPolicies.
+   *
+   * An allowed call may still fail unless the verdict is `certain` and has nothing in `notChecked`.
+   * Pods count only with the option `pods`. It throws if an invalid object could change the verdict.
+   */
   reach(call: Call): Verdict {
     return this.#ask({ reach: call }) as Verdict;
   }
 
-  /** Judges one call from a pod, network policy included. It needs the option `pods`. */
+  /** The same from one Deployment, StatefulSet, DaemonSet, Job, CronJob, Argo Rollout or Pod. */
+  reachFromWorkload(call: WorkloadCall): Verdict {
+    return this.#ask({ reachFromWorkload: call }) as Verdict;
+  }
+
+  /** The same from one Pod, for which no unknown opens network policy. It needs the option `pods`. */
   reachFromPod(call: PodCall): Verdict {
     return this.#ask({ reachFromPod: call }) as Verdict;
   }
@@ -109,7 +122,10 @@ export class Fleet {
     return (this.#ask({ rehearse: { ...writer, source } }) as { writes: Rehearsed[] }).writes;
   }
 
-  /** Who reaches what, by namespace and cluster. */
+  /**
+   * Who reaches what, by namespace and cluster, over the steps of `reach`. An uncertain call counts
+   * as `conditional`. Only the verdicts of `matrixCell` tell what was not checked.
+   */
   matrix(window: MatrixWindow = {}): Matrix {
     return this.#ask({ matrix: window }) as Matrix;
   }

@@ -20,7 +20,7 @@ export interface Options {
   profile?: Profile | undefined;
   /** Overrides the ExportMesh's `rootNamespace`. */
   rootNamespace?: string | undefined;
-  /** Read Pods too. Only calls from pods and the filter's role `egress` need them. */
+  /** Read Pods too. Calls from pods and the filter's role `egress` need them, and other calls use them. */
   pods?: boolean | undefined;
 }
 
@@ -37,9 +37,9 @@ export interface Selection {
   exported?: boolean | undefined;
 }
 
-/** A call to ask about. What is left out is unknown, and meets no condition. */
+/** A call to ask about. What is left out is unknown, and meets no condition of a `consumers`. */
 export interface Call {
-  /** The caller. With one cluster it is in that one; with several, its cluster may be unknown. */
+  /** The caller, which stands for the workloads of its namespace and account. With one cluster it is in that one; with several, its cluster may be unknown. */
   from: Caller;
   /** The Service. Without a cluster, the call goes through if any copy lets it. */
   to: ServiceName;
@@ -53,6 +53,8 @@ export interface Call {
   fromLabels?: Record<string, string> | undefined;
   /** All labels of the serving pod. */
   toLabels?: Record<string, string> | undefined;
+  /** Judge the objects as they stand, without what policy only prescribes. */
+  asIs?: boolean | undefined;
 }
 
 /** A caller, written `NAMESPACE[/SERVICE_ACCOUNT][@CLUSTER]`. */
@@ -80,6 +82,8 @@ export interface PodCall {
   port?: Port | undefined;
   /** The default is TCP, unless the port is known to have another protocol. */
   protocol?: Transport | undefined;
+  /** Judge the objects as they stand, without what policy only prescribes. */
+  asIs?: boolean | undefined;
 }
 
 /** A pod, written `NAMESPACE/POD[@CLUSTER]`. */
@@ -90,6 +94,29 @@ export type HostName = string;
 
 /** A protocol that has ports. */
 export type Transport = "TCP" | "UDP" | "SCTP";
+
+/** A call from a workload of the input, to ask about. It has one destination, except that a host may come with the address that it resolves to. */
+export interface WorkloadCall {
+  /** A Pod, Deployment, StatefulSet, DaemonSet, Job, CronJob or Argo Rollout. */
+  fromWorkload: WorkloadName;
+  /** A Service. Without a cluster, the call goes through if any copy lets it. */
+  to?: ServiceName | undefined;
+  /** A pod, called directly. */
+  toPod?: PodName | undefined;
+  /** An address, which may be a Service's, a pod's or a Node's. */
+  toAddress?: string | undefined;
+  /** A host outside the cluster. */
+  toHost?: HostName | undefined;
+  /** The Service's port, or else the destination's. A Service that has only one implies it. */
+  port?: Port | undefined;
+  /** The default is TCP, unless the port is known to have another protocol. */
+  protocol?: Transport | undefined;
+  /** Judge the objects as they stand, without what policy only prescribes. */
+  asIs?: boolean | undefined;
+}
+
+/** A Pod, or an object that has a pod template, written `NAMESPACE/NAME[@CLUSTER]`. */
+export type WorkloadName = string;
 
 /** The part of the matrix to work out. */
 export interface MatrixWindow {
@@ -323,7 +350,7 @@ export interface Finding {
   name?: string;
   /** The guardrail that forbids what the object asks for. */
   guardrail?: string;
-  /** What is at fault: the entries of an `exportTo` that Istio ignores; the namespaces (or `*`) or the way of publishing that the guardrail does not accept; or the clusters that lose an export. */
+  /** What is at fault: the entries of an `exportTo` that Istio ignores; the namespaces (or `*`) or the way of publishing that the guardrail does not accept; the clusters that lose an export; or the namespace of a gateway that does not see its backend. */
   entries?: string[];
   /** The source's name. */
   file: string;
@@ -344,22 +371,34 @@ export type Severity = "warning" | "error";
 export interface Verdict {
   /** Whether it may. */
   allowed: boolean;
+  /** False where the answer depends on something that neither the call nor the input tells. */
+  certain: boolean;
   /** The first reason that fits. */
   reason: ReachReason;
   /** The reason in words. */
   message: string;
+  /** What must hold for an uncertain call to go through, in words. */
+  conditions?: string[];
+  /** On a denial, what to change. */
+  help?: string;
+  /** On a denial, whether the call is denied as the objects stand, too. */
+  enforced?: boolean;
   /** The cluster of the copy of the Service that answered. */
   cluster?: string;
   /** The rules behind the answer. */
   because: Related[];
-  /** For a call from a pod, each step on the way to the endpoint that it gets furthest with. */
+  /** Each step on the way to the endpoint that the call gets furthest with. */
   steps?: CallStep[];
-  /** For a call from a pod, how it fares with each endpoint, over each IP family. */
+  /** How the call fares with each endpoint of the input, over each IP family. */
   endpoints?: EndpointVerdict[];
+  /** The kinds that bear on traffic and were not judged, or could not be read. */
+  notChecked: string[];
+  /** What the call names and the input does not know, each on one line. */
+  warnings?: string[];
 }
 
-/** Why a call is allowed or refused. The variants are in the order in which they are tried. */
-export type ReachReason = "NoService" | "NoPort" | "NotExported" | "NotVisible" | "NoConsumerMatch" | "Guardrail" | "NoEndpoint" | "NetworkPolicy" | "Allowed";
+/** Why a call is allowed or refused. Reasons compare in the order in which they are tried, so `Allowed` is the greatest. */
+export type ReachReason = "NoService" | "NoPort" | "NotExported" | "NotVisible" | "NoConsumerMatch" | "Guardrail" | "NoEndpoint" | "NetworkPolicy" | "Allowed" | "NotDiscovered" | "NotImported" | "PeerAuthentication" | "AuthorizationPolicy";
 
 /** How a call fared at one stage. */
 export interface CallStep {
@@ -367,11 +406,13 @@ export interface CallStep {
   stage: Stage;
   /** Whether the call passed it. */
   allowed: boolean;
+  /** False where that depends on something that neither the call nor the input tells. */
+  certain: boolean;
   /** Why, in words. */
   message: string;
   /** The tier of network policy that decided. */
   tier?: Tier;
-  /** The network policy that decided, as `KIND/[NAMESPACE/]NAME`. */
+  /** The network policy or AuthorizationPolicy that decided, as `KIND/[NAMESPACE/]NAME`. */
   policy?: string;
   /** Its rule: by name or, failing that, as `egress[0]`. */
   rule?: string;
@@ -379,15 +420,15 @@ export interface CallStep {
   because: Related[];
 }
 
-/** One of the things that a call from a pod has to pass. */
-export type Stage = "export" | "visibility" | "consumers" | "egress" | "ingress";
+/** One of the things that a call has to pass. Stages compare in the order in which it does. */
+export type Stage = "export" | "visibility" | "consumers" | "egress" | "ingress" | "discovery" | "import" | "mtls" | "authorization";
 
 /** A layer of network policy. The variants are in the order in which they are tried. */
 export type Tier = "Admin" | "NetworkPolicy" | "Baseline";
 
 /** How a call fares with one endpoint, over one IP family. */
 export interface EndpointVerdict {
-  /** The serving pod, as `NAMESPACE/NAME`, if the endpoint is one. */
+  /** The serving pod or workload, as `NAMESPACE/NAME`, if the endpoint is one. */
   pod?: string;
   /** `IPv4` or `IPv6`. */
   family: IpFamily;

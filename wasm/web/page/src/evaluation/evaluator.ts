@@ -38,7 +38,7 @@ export interface Page<T> {
 interface Decided {
   fleet: core.Fleet;
   files: readonly TextFile[];
-  /** The same files with their Pods, once a call from a pod has needed them. */
+  /** The same files with their Pods, once a call has needed them. */
   withPods?: core.Fleet;
   decisions: core.Decision[];
   overview: Overview;
@@ -60,8 +60,10 @@ export const evaluator = {
     const layout = locate(files.map((file) => file.name));
     let fleet: Fleet | undefined;
     try {
-      fleet = Fleet.readFolder(files);
-      const next = decide(fleet, files);
+      // Calls read Pods, and findings do not. Where there are none, one fleet serves both.
+      const isShared = !files.some((file) => /\bpod(list)?\b/i.test(file.text));
+      fleet = Fleet.readFolder(files, { pods: isShared });
+      const next = { ...decide(fleet, files), withPods: isShared ? fleet : undefined };
       const [problems, tests] = [gather(fleet.check()), test(next)];
       keep(next);
       return { layout, problems, tests, overview: next.overview };
@@ -93,15 +95,19 @@ export const evaluator = {
   },
 
   matrix(window: core.MatrixWindow): core.Matrix {
-    return current().fleet.matrix(window);
+    return withPods(current()).matrix(window);
   },
 
   matrixCell(from: core.Site, to: core.Site, skip: number, take: number): Page<core.ServiceAccess> {
-    return pageOf(current().fleet.matrixCell(from, to), skip, take);
+    return pageOf(withPods(current()).matrixCell(from, to), skip, take);
   },
 
   reach(call: core.Call): core.Verdict {
-    return current().fleet.reach(call);
+    return withPods(current()).reach(call);
+  },
+
+  reachFromWorkload(call: core.WorkloadCall): core.Verdict {
+    return withPods(current()).reachFromWorkload(call);
   },
 
   reachFromPod(call: core.PodCall): core.Verdict {
@@ -156,7 +162,7 @@ function test(input: Decided): core.TestReport[] {
   // The search spares a large dump from being parsed a second time.
   return input.files
     .filter((file) => file.text.includes("ExportTest"))
-    .flatMap((file) => (file.text.includes("fromPod") ? withPods(input) : input.fleet).test(file));
+    .flatMap((file) => (file.text.includes("reach") ? withPods(input) : input.fleet).test(file));
 }
 
 /** Joins findings that differ only in their cluster, and puts errors first. */

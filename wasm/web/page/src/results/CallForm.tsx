@@ -1,51 +1,67 @@
 import { batch, signal } from "@preact/signals";
-import type { Call, Verdict } from "exportgate";
+import type { Call } from "exportgate";
 import type { JSX } from "preact";
 import { ask } from "../evaluation/client.ts";
 import { useAnswer } from "../evaluation/current.ts";
 import type { Overview } from "../evaluation/evaluator.ts";
 import { view } from "../view.ts";
-import { Failure, Message, Reasons } from "../widgets/Message.tsx";
-import { Outcome } from "../widgets/form.tsx";
 import { serviceName, siteName } from "../wording.ts";
 import { service } from "../workspace/files.ts";
-import { PodCallForm } from "./PodCallForm.tsx";
+import { CallAnswer } from "./CallAnswer.tsx";
 import { fieldsOf, typedSignal } from "./typing.tsx";
 import type { Typed } from "./typing.tsx";
+import { WorkloadCallForm } from "./WorkloadCallForm.tsx";
 
 const SUGGESTIONS = 50;
+const CALLERS = ["namespace", "workload", "pod"] as const;
 
-const typed = typedSignal<Call>();
-const isFromPod = signal(false);
+type Fields = Omit<Call, "asIs">;
+
+const typed = typedSignal<Fields>();
+const caller = signal<(typeof CALLERS)[number]>("namespace");
+const asIs = signal(false);
 
 export function tryCall(from: string, to: string): void {
   batch(() => {
     typed.value = { from, to };
-    isFromPod.value = false;
+    caller.value = "namespace";
+    asIs.value = false;
     view.value = "call";
   });
 }
 
 export function CallForm({ overview }: { overview: Overview }): JSX.Element {
-  const choice = (label: string, value: boolean): JSX.Element => (
-    <label>
-      <input
-        type="radio"
-        name="caller"
-        checked={isFromPod.value === value}
-        onChange={() => (isFromPod.value = value)}
-      />
-      {label}
-    </label>
-  );
   return (
     <div class="scroll form">
       <h2>May this call go through?</h2>
-      <div class="callers" role="radiogroup" aria-label="Kind of caller">
-        {choice("From a namespace", false)}
-        {choice("From a pod, with network policy", true)}
+      <div class="choices" role="radiogroup" aria-label="Kind of caller">
+        {CALLERS.map((kind) => (
+          <label>
+            <input
+              type="radio"
+              name="caller"
+              checked={caller.value === kind}
+              onChange={() => (caller.value = kind)}
+            />
+            From a {kind}
+          </label>
+        ))}
       </div>
-      {isFromPod.value ? <PodCallForm /> : <NamespaceCallForm overview={overview} />}
+      <div class="choices">
+        <label>
+          <input
+            type="checkbox"
+            checked={asIs.value}
+            onChange={(event) => (asIs.value = event.currentTarget.checked)}
+          />
+          As is: judge the objects as they stand, without what policy only prescribes
+        </label>
+      </div>
+      {caller.value === "namespace" ? (
+        <NamespaceCallForm overview={overview} />
+      ) : (
+        <WorkloadCallForm caller={caller.value} asIs={asIs.value} />
+      )}
     </div>
   );
 }
@@ -57,9 +73,9 @@ function NamespaceCallForm({ overview }: { overview: Overview }): JSX.Element {
   const cluster = overview.clusters.find((name) => name !== home) ?? home;
   const form = { from: chosen && siteName({ namespace, cluster }), to: chosen, ...typed.value };
 
-  const { value: verdict, error } = useAnswer(
+  const answer = useAnswer(
     async () => (form.from.trim() && form.to.trim() ? ask("reach", toCall(form)) : undefined),
-    [JSON.stringify(form)],
+    [JSON.stringify(form), asIs.value],
   );
   const callers = useAnswer(async () => {
     const from = { search: form.from, take: SUGGESTIONS };
@@ -70,7 +86,7 @@ function NamespaceCallForm({ overview }: { overview: Overview }): JSX.Element {
     [form.to],
   );
 
-  const field = fieldsOf<Call>(typed, form);
+  const field = fieldsOf<Fields>(typed, form);
   return (
     <>
       <div class="fields">
@@ -78,13 +94,10 @@ function NamespaceCallForm({ overview }: { overview: Overview }): JSX.Element {
         {field("to", "To", "namespace/service@cluster", services.value)}
         {field("port", "Port", "number or name")}
       </div>
-      <div role="status">
-        {error && <Failure text={error} />}
-        {verdict && <Judged verdict={verdict} />}
-      </div>
+      <CallAnswer {...answer} />
       <h3>More about the call</h3>
       <p class="faint">
-        A blank field is unknown, and meets no condition. Network policy is left out.
+        What you leave out meets no condition of a <code>consumers</code>.
       </p>
       <div class="fields pairs">
         {field("fromAddress", "Source address", "IPv4 or IPv6")}
@@ -96,23 +109,8 @@ function NamespaceCallForm({ overview }: { overview: Overview }): JSX.Element {
   );
 }
 
-function Judged({
-  verdict: { allowed, reason, message, because },
-}: {
-  verdict: Verdict;
-}): JSX.Element {
-  return (
-    <Outcome allowed={allowed} title={allowed ? "Allowed" : "Refused"} tag={allowed ? "" : reason}>
-      <p>
-        <Message text={message} />
-      </p>
-      <Reasons reasons={because} />
-    </Outcome>
-  );
-}
-
-function toCall(form: Typed<Call>): Call {
-  const given = (name: keyof Call): string | undefined => form[name]?.trim() || undefined;
+function toCall(form: Typed<Fields>): Call {
+  const given = (name: keyof Fields): string | undefined => form[name]?.trim() || undefined;
   return {
     from: given("from") ?? "",
     to: given("to") ?? "",
@@ -121,6 +119,7 @@ function toCall(form: Typed<Call>): Call {
     toAddress: given("toAddress"),
     fromLabels: toLabels(given("fromLabels")),
     toLabels: toLabels(given("toLabels")),
+    asIs: asIs.value,
   };
 }
 

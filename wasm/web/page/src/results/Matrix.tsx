@@ -2,8 +2,9 @@ import type { Matrix as Cells, Site, Tally } from "exportgate";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { ask } from "../evaluation/client.ts";
-import { useAnswer } from "../evaluation/current.ts";
+import { evaluation, useAnswer } from "../evaluation/current.ts";
 import { followArrows } from "../widgets/arrows.ts";
+import { Warning } from "../widgets/form.tsx";
 import { Icon } from "../widgets/Icon.tsx";
 import { Failure } from "../widgets/Message.tsx";
 import { Pager } from "../widgets/Pager.tsx";
@@ -40,6 +41,7 @@ export function Matrix(): JSX.Element {
           </div>
         ))}
       </div>
+      <InvalidObjects />
       <div class="scroll matrix">
         {error && <Failure text={error} />}
         {matrix && <Grid matrix={matrix} pair={pair} onPick={pick} />}
@@ -49,21 +51,31 @@ export function Matrix(): JSX.Element {
           <span class="cell all">
             <Icon name="check" />
           </span>
-          every Service
+          every Service, as far as checked
         </span>
         <span>
           <span class="cell some">1/2</span> some
         </span>
         <span>
-          <span class="cell some">1/2*</span> some, counting those with conditions
+          <span class="cell some">1/2*</span> some, counting those with conditions or unknowns
         </span>
         <span>
           <span class="cell none">·</span> none{" "}
         </span>
-        <span>Network policy is left out.</span>
       </p>
       <div class="scroll detail">{pair && <MatrixCell pair={pair} />}</div>
     </>
+  );
+}
+
+/** An invalid policy on a call's path stops no decision, so nothing marks the matrix as stale. */
+function InvalidObjects(): JSX.Element | null {
+  const { refusal, problems = [] } = evaluation.value ?? {};
+  if (refusal !== undefined || !problems.some(({ code }) => code === "invalid-object")) return null;
+  return (
+    <div class="toolbar">
+      <Warning text="an object is invalid, so a call that counts here may still fail." />
+    </div>
   );
 }
 

@@ -7,10 +7,14 @@ import { useAnswer } from "../evaluation/current.ts";
 import { view } from "../view.ts";
 import { Icon } from "../widgets/Icon.tsx";
 import { Failure, Message, Reasons } from "../widgets/Message.tsx";
+import { Mark } from "../widgets/form.tsx";
 import { Pager } from "../widgets/Pager.tsx";
 import { siteName } from "../wording.ts";
 import { service } from "../workspace/files.ts";
+import { NotChecked } from "./CallAnswer.tsx";
 import { tryCall } from "./CallForm.tsx";
+import { headline } from "./verdict.ts";
+import type { Headline } from "./verdict.ts";
 
 export interface Pair {
   from: Site;
@@ -19,11 +23,8 @@ export interface Pair {
 
 const TAKE = 50;
 
-const LOOKS = {
-  Open: { icon: "check", look: "yes", words: "Allowed" },
-  Conditional: { icon: "maybe", look: "maybe", words: "On conditions" },
-  Closed: { icon: "barred", look: "refused", words: "Refused" },
-} as const;
+const ON_CONDITIONS: Headline = { look: "maybe", words: "On conditions" };
+const REFUSED: Headline = { look: "refused", words: "Refused" };
 
 /** Why a cell of the matrix is what it is, Service by Service. */
 export function MatrixCell({ pair }: { pair: Pair }): JSX.Element {
@@ -57,7 +58,7 @@ function Access({
   conditions,
   verdict,
 }: Pair & ServiceAccess): JSX.Element {
-  const { icon, look, words } = LOOKS[access];
+  const summary = { Open: headline(verdict), Conditional: ON_CONDITIONS, Closed: REFUSED }[access];
   const target = `${to.namespace}/${name}@${to.cluster}`;
   const explain = (): void => {
     batch(() => {
@@ -69,8 +70,8 @@ function Access({
     <li>
       <div>
         <strong>{name}</strong>
-        <p class={look}>
-          <Icon name={icon} /> {words}
+        <p>
+          <Mark {...summary} />
         </p>
       </div>
       <div>
@@ -81,7 +82,13 @@ function Access({
             {entries.map((entry, at) => [at > 0 && " or ", <code>{entry}</code>])}
           </p>
         ))}
+        {verdict.conditions?.map((condition) => (
+          <p>
+            only if <Message text={condition} />
+          </p>
+        ))}
         <Reasons reasons={verdict.because} />
+        <NotChecked kinds={verdict.notChecked} />
       </div>
       <div class="onward">
         <button class="quiet" onClick={explain}>

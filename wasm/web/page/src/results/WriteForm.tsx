@@ -7,8 +7,7 @@ import { yamlState } from "../editor/yaml.ts";
 import { ask } from "../evaluation/client.ts";
 import { useAnswer } from "../evaluation/current.ts";
 import type { Overview } from "../evaluation/evaluator.ts";
-import { Outcome, TextField } from "../widgets/form.tsx";
-import { Icon } from "../widgets/Icon.tsx";
+import { Outcome, TextField, Warning } from "../widgets/form.tsx";
 import { Failure, Message } from "../widgets/Message.tsx";
 import { generation, service } from "../workspace/files.ts";
 
@@ -108,19 +107,14 @@ function Judged({ kind, namespace, name, operation, response }: Rehearsed): JSX.
   const { allowed, status, warnings = [] } = response;
   const tag = `${operation} ${kind} ${namespace === undefined ? name : `${namespace}/${name}`}`;
   return (
-    <Outcome allowed={allowed} title={allowed ? "Admitted" : "Refused"} tag={tag}>
+    <Outcome look={allowed ? "yes" : "refused"} title={allowed ? "Admitted" : "Refused"} tag={tag}>
       {status?.message.split("\n").map((line) => (
         <p>
           <Message text={line} />
         </p>
       ))}
       {warnings.map((warning) => (
-        <p class="warning">
-          <Icon name="warning" />
-          <span>
-            Warning: <Message text={warning} />
-          </span>
-        </p>
+        <Warning text={warning} />
       ))}
     </Outcome>
   );

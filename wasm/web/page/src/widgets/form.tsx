@@ -3,6 +3,7 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useId } from "preact/hooks";
 import { Icon } from "./Icon.tsx";
+import { Message } from "./Message.tsx";
 
 interface TextFieldProps {
   label: string;
@@ -40,23 +41,47 @@ export function TextField({ label, hint, value, options, onInput }: TextFieldPro
   );
 }
 
+const ICONS = { yes: "check", maybe: "maybe", refused: "barred" } as const;
+
+export type Look = keyof typeof ICONS;
+
+/** An answer in a few words, with its colour and its icon. */
+export function Mark({ look, words }: { look: Look; words: string }): JSX.Element {
+  return (
+    <span class={look}>
+      <Icon name={ICONS[look]} /> <Message text={words} />
+    </span>
+  );
+}
+
 interface OutcomeProps {
-  allowed: boolean;
+  look: Look;
   title: string;
   tag: string;
   children: ComponentChildren;
 }
 
-export function Outcome({ allowed, title, tag, children }: OutcomeProps): JSX.Element {
+export function Outcome({ look, title, tag, children }: OutcomeProps): JSX.Element {
   return (
-    <div class="verdict" data-allowed={allowed}>
+    <div class="verdict" data-look={look}>
       <p class="headline">
-        <strong class={allowed ? "yes" : "refused"}>
-          <Icon name={allowed ? "check" : "barred"} /> {title}
+        <strong>
+          <Mark look={look} words={title} />
         </strong>{" "}
         <span class="faint">{tag}</span>
       </p>
       {children}
     </div>
+  );
+}
+
+export function Warning({ text }: { text: string }): JSX.Element {
+  return (
+    <p class="warning">
+      <Icon name="warning" />
+      <span>
+        Warning: <Message text={text} />
+      </span>
+    </p>
   );
 }

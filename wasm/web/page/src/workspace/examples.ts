@@ -37,10 +37,24 @@ export const firstExample: Example = {
   service: "payments/ledger@us-east",
 };
 
+const SET_APART = ["examples", "guardrails", firstExample.id];
+
+/** Each other folder is one example. It opens on its policies.yaml, if it has one. */
+function otherFolders(): Example[] {
+  const folders = under("").flatMap(({ name }) => /^[^/]+(?=\/)/.exec(name) ?? []);
+  return [...new Set(folders)]
+    .filter((folder) => !SET_APART.includes(folder))
+    .map((folder) => {
+      const files = under(`${folder}/`);
+      const active = files.find(({ name }) => name === "policies.yaml")?.name;
+      return { ...example("Examples", folder, files), active };
+    });
+}
+
 export const examples: readonly Example[] = [
   firstExample,
   ...under("examples/").map((file) => example("Examples", `examples/${file.name}`, [file])),
-  { ...example("Examples", "network", under("network/")), active: "policies.yaml" },
+  ...otherFolders(),
   // A guardrail's test holds the Services that show it at work.
   ...under("guardrails/tests/").map(({ name, text }) =>
     example("Guardrails", `guardrails/${name}`, [

@@ -1,9 +1,11 @@
 //! A ruling of network policy, in words.
 
+use crate::analysis::reach::step::Step;
 use crate::analysis::reach::{CallStep, Stage};
-use crate::base::{Related, listed, quoted};
+use crate::base::{Related, listed};
 use crate::model::Match;
 use crate::model::network::{Action, Flow, Party, Peer, Pod, Policy, Tier};
+use crate::policy::ReachReason;
 use crate::policy::network::{Basis, Hit, Ruling};
 
 /// `pod` is the one whose policies were tried, and `subject` what it is to them.
@@ -13,7 +15,7 @@ pub(super) fn tell<P: Peer>(
     pod: &Pod,
     subject: &Party,
     flow: &Flow<'_>,
-) -> CallStep {
+) -> Step {
     let missing_fact = |hit: &Hit<'_, P, &Policy>| match hit.by.selects {
         Match::Unknown => hit.by.policy.subject.missing_fact(subject),
         _ => hit.rule.missing_fact(flow),
@@ -25,7 +27,7 @@ pub(super) fn tell<P: Peer>(
         Some(hit) => format!("; {} may match, depending on {}", cite(hit), missing_fact(hit)),
         None => String::new(),
     };
-    let name = quoted(&pod.path());
+    let name = pod.described();
     let message = match &ruling.basis {
         Basis::Default if pod.is_on_host_network => {
             format!("{name} is on its Node's network, which no policy selects")
@@ -53,7 +55,21 @@ pub(super) fn tell<P: Peer>(
         }
     };
 
-    let mut step = CallStep::new(stage, ruling.allows(), &message);
+    let port = flow.target.port.map(|port| format!(" on {} port {port}", flow.target.protocol));
+    let refused = |help: String| Step::failed(stage, ReachReason::NetworkPolicy, &message, help);
+    let mut whole = match &ruling.basis {
+        Basis::Default if ruling.passed.is_none() => Step::idle(stage, &message),
+        Basis::Default | Basis::OwnNode | Basis::Accepted(_) => Step::passed(stage, &message),
+        Basis::Denied { .. } => {
+            refused("ask an admin for a rule that accepts the call before that one".to_owned())
+        }
+        Basis::Isolated { .. } => refused(format!(
+            "add an `{stage}` rule that allows the call{} to a NetworkPolicy in `{}`",
+            port.unwrap_or_default(),
+            pod.header.namespace()
+        )),
+    };
+    let step = &mut whole.told;
     let mut rival = None;
     match &ruling.basis {
         Basis::Default | Basis::OwnNode => {}
@@ -75,7 +91,7 @@ pub(super) fn tell<P: Peer>(
     }
     step.because.extend(rival.into_iter().chain(&ruling.passed).map(related));
     step.because.dedup();
-    step
+    whole
 }
 
 impl CallStep {
