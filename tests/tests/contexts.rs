@@ -194,7 +194,8 @@ impl Clusters {
         assert!(explained.contains("east:serviceexportpolicies.exportgate.io/shop/default:"));
 
         let call = format!("reach --from web@west --to shop/cart@east {BOTH} --from-address");
-        for (address, reason) in [("10.0.0.7", "Allowed"), ("10.0.0.8", "NoConsumerMatch")] {
+        // The Node's call passes `consumers`, but west's MeshConfig hides its own copy from `web`.
+        for (address, reason) in [("10.0.0.7", "NotImported"), ("10.0.0.8", "NoConsumerMatch")] {
             assert_eq!(text(&self.json(&format!("{call} {address}"), "")?, "/reason"), reason);
         }
 

@@ -228,20 +228,12 @@ fn a_gateway_is_in_the_mesh_whatever_shows_it() {
 }
 
 #[test]
-fn the_east_west_gateways_own_policies_apply() {
+fn network_policy_applies_to_the_east_west_gateway_and_authorization_does_not() {
     let pods =
         "Deployment edge/crossing | | spec: {template: {metadata: {labels: {app: crossing}}}}";
     let call = || json!({"from": "web@west", "to": "pay/ledger@east"});
     for (policy, reason) in [
-        ("AuthorizationPolicy edge/nothing | | spec: {}", "AuthorizationPolicy"),
-        (
-            "AuthorizationPolicy edge/web | | spec: {rules: [{from: [{source: {namespaces: [web]}}]}]}",
-            "AuthorizationPolicy",
-        ),
-        (
-            "AuthorizationPolicy edge/tls | | spec: {rules: [{to: [{operation: {ports: ['15443']}}]}]}",
-            "Allowed",
-        ),
+        ("AuthorizationPolicy edge/nothing | | spec: {}", "Allowed"),
         ("NetworkPolicy edge/closed | | spec: {podSelector: {}}", "NetworkPolicy"),
         (
             "NetworkPolicy edge/tls | | spec: {podSelector: {}, ingress: [{ports: [{port: 15443}]}]}",
@@ -353,4 +345,17 @@ fn only_an_owners_export_is_denied_for_its_type() {
     let call = || json!({"from": "web@west", "to": "pay/ledger@east"});
     assert_eq!(gist(&[mesh], call()), "Allowed?");
     assert_eq!(gist(&[mesh, "GkeExport pay/ledger"], call()), "NotImported");
+}
+
+#[test]
+fn without_a_gateway_object_the_export_mesh_says_which_pods_are_the_gateway() {
+    let mesh = "ExportMesh default | | spec: {profile: Istio, clusters: [{name: east, gateway: {namespace: edge}}, {name: west}]}
+                Deployment edge/crossing | | spec: {template: {metadata: {labels: {istio: eastwestgateway}}}}
+                NetworkPolicy edge/closed | | spec: {podSelector: {}}";
+    let call = || json!({"from": "web@west", "to": "pay/ledger@east"});
+    assert_eq!(gist(&[mesh, LEDGER, WORKLOADS], call()), "NetworkPolicy");
+    assert_eq!(
+        gist(&[&mesh.replace("edge}", "edge, selector: {app: other}}"), LEDGER, WORKLOADS], call()),
+        "Allowed"
+    );
 }

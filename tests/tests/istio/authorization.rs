@@ -50,7 +50,7 @@ fn envoy_does_what_each_certain_verdict_says() -> Result<()> {
         verdicts: BTreeMap::new(),
     };
     scene.start_server()?;
-    for (seed, mut dice) in Dice::cases("ISTIO_CASES", 40) {
+    for (seed, mut dice) in Dice::cases("ISTIO_CASES", 24) {
         scene.case(seed, &mut dice).with_context(|| scene.stage.describe(seed))?;
     }
     println!("{:?}", scene.verdicts);

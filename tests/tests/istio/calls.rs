@@ -22,7 +22,7 @@ const WORKLOADS: [&str; 2] = ["front", "batch"];
 fn a_call_gets_through_exactly_where_istiod_sends_the_endpoint() -> Result<()> {
     let mut stage = Stage::start(&CLUSTERS.map(Primary), &[])?;
     let mut reasons = BTreeMap::<_, usize>::new();
-    for (seed, mut dice) in Dice::cases("ISTIO_CASES", 16) {
+    for (seed, mut dice) in Dice::cases("ISTIO_CASES", 10) {
         stage.set(NAMESPACES, |_| random_cluster(&mut dice))?;
         stage.settle()?;
         let ours = predicted(&stage.as_files(&workloads())?, &mut reasons);

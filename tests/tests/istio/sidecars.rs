@@ -54,7 +54,7 @@ fn the_filter_guards_a_primary_and_its_remote() -> Result<()> {
     scene.a_service_follows_a_label_that_changes_at_run_time()?;
     scene.a_remotes_sidecar_has_its_own_clusters_rules()?;
     scene.the_east_west_gateway_refuses_what_is_not_exported()?;
-    scene.the_east_west_gateway_has_authorization_policies_too()?;
+    scene.the_east_west_gateway_gets_no_authorization_policy()?;
     scene.an_audit_refuses_nothing_and_fails_open()?;
     scene.after_a_trap_only_fail_reload_lets_calls_in_again()
 }
@@ -251,22 +251,17 @@ impl Scene {
         Ok(())
     }
 
-    /// It sees no identity, so a rule for the caller's namespace lets nobody through.
-    fn the_east_west_gateway_has_authorization_policies_too(&self) -> Result<()> {
+    /// A sidecar beside it shows that istiod has read the policy.
+    fn the_east_west_gateway_gets_no_authorization_policy(&self) -> Result<()> {
         let rules = json!([{"from": [{"source": {"namespaces": ["web"]}}]}]);
         let policy = [security("AuthorizationPolicy", "edge/web", &json!({"rules": rules}))];
         self.stage.clusters[0].server.apply_all(&policy)?;
-        let configuration = eventually("the gateway has the policy", || {
-            let sent = self.gateway("FAIL_CLOSED")?;
-            ensure!(sent.mentions("ns[edge]-policy[web]"));
-            Ok(sent)
+        let (name, beside) = ("ns[edge]-policy[web]", Proxy::sidecar("east", "edge"));
+        eventually("a sidecar has the policy", || {
+            ensure!(Configuration::of(self.stage.istiod("east")?, &beside)?.mentions(name));
+            Ok(())
         })?;
-        let behind = Backend::start("")?;
-        let gateway = configuration.run("0.0.0.0_15443", &self.pki, &behind)?;
-        let caller = self.pki.caller(&identity("web@west"))?.offering(&["istio"]);
-        let answer = caller.asking_for(CART_SNI).connect(gateway.port.to_string())?.say("hello");
-        assert!(!matches!(answer, Ok(Some(_))));
-        assert_eq!(gateway.envoy.counter("tcp.rbac.denied")?, 1);
+        assert!(!self.gateway("FAIL_CLOSED")?.mentions(name));
         self.stage.clusters[0].server.delete_all(&policy)
     }
 

@@ -43,7 +43,8 @@ impl<'c> Istio<'c> {
     /// The pod that passes other networks' calls through: one of the input, or else a made-up one.
     pub(crate) fn east_west_pod(&self, namespace: &str) -> Cow<'c, Pod> {
         let passing = self.gateways.iter().filter(|it| !it.passthrough_hosts.is_empty());
-        let passing: Vec<_> = passing.collect();
+        let (passing, declared): (Vec<_>, _) =
+            (passing.collect(), self.rules().east_west_selector());
         let is_it = |pod: &Pod| {
             let serves = |gateway: &&&Gateway| match &gateway.class {
                 GatewayClass::Selected(selector) => {
@@ -53,14 +54,15 @@ impl<'c> Istio<'c> {
             };
             let is_labelled = pod.labels.get(labels::NETWORK).is_some()
                 && self.data_plane(pod) == DataPlane::Gateway;
-            passing.iter().any(serves) || passing.is_empty() && is_labelled
+            passing.iter().any(serves)
+                || passing.is_empty() && (is_labelled || pod.labels.include(declared))
         };
         let known = self.cluster.network.workloads_in(namespace).find(|pod| is_it(pod));
         known.map_or_else(
             || {
                 let implied = self.implied_gateways(namespace).into_iter().find(is_it);
                 Cow::Owned(
-                    implied.unwrap_or_else(|| Pod::made_up(namespace, Labels::default(), None)),
+                    implied.unwrap_or_else(|| Pod::made_up(namespace, declared.clone(), None)),
                 )
             },
             Cow::Borrowed,

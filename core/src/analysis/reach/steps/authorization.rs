@@ -1,5 +1,6 @@
-//! Istio's authorization: at the east-west gateway and the waypoint, if the call passes them, and at
-//! the endpoint.
+//! Istio's authorization: at the waypoint, if the call passes one, and at the endpoint.
+//!
+//! istiod gives an east-west gateway no policy for the TLS that it passes through.
 
 use super::mtls::Sending;
 use crate::analysis::reach::Stage;
@@ -9,7 +10,7 @@ use crate::analysis::reach::step::Step;
 use crate::base::{Related, joined, listed, quoted};
 use crate::model::authorization::{Action, Rule};
 use crate::model::network::address_ranges;
-use crate::model::{AuthorizationPolicy, Gateway, PortProtocol};
+use crate::model::{AuthorizationPolicy, PortProtocol};
 use crate::policy::ReachReason;
 use crate::policy::istio::authorization::{Enforcer, Hit, Identity, Request, Ruling};
 use crate::policy::istio::{DataPlane, Istio};
@@ -20,31 +21,7 @@ pub(in crate::analysis::reach) fn step(
     waypoint: Option<&Workload<'_>>,
 ) -> Option<Step> {
     let at_waypoint = waypoint.map_or_else(|| without_waypoint(path), |it| at_waypoint(path, it));
-    let checks = [at_east_west_gateway(path), at_waypoint, at_endpoint(path, sending, waypoint)];
-    Step::all(checks.into_iter().flatten())
-}
-
-/// It does not open the TLS that it hands through, so it sees no identity.
-fn at_east_west_gateway(path: &Path<'_>) -> Option<Step> {
-    let gateway = path.east_west_gateway()?;
-    let istio = gateway.view.istio.as_ref()?;
-    let request = Request {
-        enforcer: Enforcer::Tcp,
-        identity: None,
-        source: &address_ranges(None, path.family),
-        destination: &gateway.network().locate(&gateway.pod, path.family),
-        port: Some(Gateway::PASSTHROUGH_PORT),
-    };
-    let policies = istio.policies_of_workload(&gateway.pod);
-    let proxy = Proxy { istio, policies: &policies, name: "the east-west gateway".to_owned() };
-    let mut step = proxy.judge(&request);
-    if let Some(help) = &mut step.help {
-        *help = format!(
-            "let the gateway's pods take every call on port {}: they see no identity there",
-            Gateway::PASSTHROUGH_PORT
-        );
-    }
-    Some(step)
+    Step::all(at_waypoint.into_iter().chain(at_endpoint(path, sending, waypoint)))
 }
 
 /// Only a waypoint enforces a policy whose target is a Service.
