@@ -7,7 +7,7 @@ use crate::analysis::reach::path::{Called, End, Path};
 use crate::analysis::reach::step::Step;
 use crate::base::{Related, listed};
 use crate::index::Cluster;
-use crate::model::{EXPORT_TO, Kind, Match, Service, ServiceType, Sidecar};
+use crate::model::{EXPORT_TO, ExportTo, Kind, Match, Service, ServiceType, Sidecar};
 use crate::policy::istio::{DataPlane, Import, Istio, is_shown_as_decided, is_shown_as_written};
 use crate::policy::{Level, ReachReason, Resolver, Setter};
 
@@ -126,7 +126,10 @@ pub(super) fn visibility_as_written(path: &Path<'_>, called: Called<'_>) -> Step
     }
     let (service, namespace) = (called.service(), path.from.namespace());
     let step = if is_sent_as_written(path, called, service, istio) {
-        Step::passed(Stage::Visibility, format!("namespace `{namespace}` sees it"))
+        let seen = Step::passed(Stage::Visibility, format!("namespace `{namespace}` sees it"));
+        // A route may bring a Service that no namespace sees, but istiod does not follow its endpoints.
+        let is_unwatched = service.annotation().is_some_and(|it| *it.value == ExportTo::default());
+        if is_unwatched { seen.only_if("istiod still has the endpoints from before") } else { seen }
     } else {
         let message = format!("{} is hidden from namespace `{namespace}`", called.name());
         let help = format!("add `{namespace}` to the Service's `exportTo`, and have that applied");
