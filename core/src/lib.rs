@@ -38,14 +38,15 @@ pub use analysis::admission::{
     Admit, Operation, Response as AdmissionResponse, Review, ReviewResponse,
 };
 pub use analysis::decide::{ClusterSettings, DecidedBy, Decision, Decisions, Origin, Selection};
+pub use analysis::exception::GuardrailException;
 pub use analysis::explain::{Cut, Effect, Explanation, FieldChain, Step};
 pub use analysis::export_test::{ExportTest, TestReport};
 pub use analysis::reach::{
     CallStep, EndpointVerdict, HostName, PodReach, Reach, Stage, Verdict, WorkloadReach,
 };
 pub use base::{
-    Caller, Code, Error, Finding, Place, PodName, Related, ServiceName, Severity, Source, Warnings,
-    WorkloadName, printable,
+    Caller, Code, Error, Finding, Place, PodName, Related, ServiceName, Severity, Source, Time,
+    Warnings, WorkloadName, printable,
 };
 pub use index::{Budget, Fleet, Input, LiveCluster, ONLY_CLUSTER};
 pub use load::{LiveObject, ObjectKey};
@@ -61,6 +62,12 @@ pub use render::plan::{
 /// What a change of the input does: who gains access, and who loses it.
 pub mod diff {
     pub use crate::analysis::diff::{Access, Aspect, Change, Diff, ExampleCall, Presence};
+}
+
+/// What is open beyond its namespace, and on whose word. `docs/report.md` is the manual.
+pub mod report {
+    pub use crate::analysis::report::{Exposure, Report, Selection, Via};
+    pub use crate::model::Approval;
 }
 
 /// The Envoy filter, and its configuration. `docs/filter.md` is the manual.

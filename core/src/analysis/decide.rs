@@ -138,6 +138,8 @@ impl Decision {
         let narrowing = resolution.enforcing().filter(|guardrail| {
             resolution.limits(guardrail, directory).any(|limit| limit.loss.is_some())
         });
+        let mut limited_by: Vec<_> = narrowing.map(|it| it.header.name().clone()).collect();
+        limited_by.dedup();
         Self {
             cluster: cluster.name.clone(),
             namespace: header.id.namespace.clone().unwrap_or_default(),
@@ -155,7 +157,7 @@ impl Decision {
                 export_to: resolution.export_to.winner().into(),
                 consumers: resolution.consumers.winner().into(),
             },
-            limited_by: narrowing.map(|guardrail| guardrail.header.name().clone()).collect(),
+            limited_by,
         }
     }
 }

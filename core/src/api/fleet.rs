@@ -7,6 +7,7 @@ use crate::analysis::decide::{Decisions, Selection};
 use crate::analysis::diff::Diff;
 use crate::analysis::explain::Explanation;
 use crate::analysis::reach::{PodReach, Reach, Verdict, WorkloadReach};
+use crate::analysis::report::{self, Report};
 use crate::base::{Error, Finding, ServiceName, Source, Warnings};
 use crate::dataplane::{Config, Options, Role};
 use crate::index::Fleet;
@@ -80,6 +81,11 @@ impl Fleet {
     /// for callers that do not exist yet, too.
     pub fn diff(&self, new: &Self) -> Result<Diff, Error> {
         analysis::diff::diff(self, new)
+    }
+
+    /// Each way in which a Service is, or is meant to be, open beyond its namespace.
+    pub fn report(&self, selection: &report::Selection) -> Result<Report, Error> {
+        report::report(self, selection)
     }
 
     /// The manifests that `sources` have for a cluster, of every kind, with the plan applied.

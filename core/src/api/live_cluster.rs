@@ -11,7 +11,7 @@ use crate::render::plan::{OwnedKind, Planner};
 use crate::render::registry::Registry;
 
 impl LiveCluster {
-    /// The request that gives an engine this cluster's rules.
+    /// The request that gives an engine this cluster's rules. The time goes with each review.
     pub fn rules(&self) -> Request {
         // One placeholder is enough to suspend a namespace, however many policies it has too many.
         let mut suspended = BTreeSet::new();
@@ -20,7 +20,7 @@ impl LiveCluster {
         let rules = ids.filter_map(|id| self.manifests.get(id));
         Request::Rules {
             cluster: self.index.name.to_string(),
-            options: Options::clone(&self.index.options),
+            options: Options { now: None, ..Options::clone(&self.index.options) },
             objects: rules.cloned().collect(),
         }
     }

@@ -21,6 +21,7 @@ use crate::analysis::export_test::ExportTest;
 use crate::analysis::reach::{
     MatrixCell, MatrixWindow, PodReach, Reach, WorkloadReach, matrix, matrix_cell,
 };
+use crate::analysis::report;
 use crate::base::{Error, ServiceName, Source};
 use crate::index::{Fleet, Input, LiveCluster};
 use crate::load::{locate, read_object};
@@ -91,6 +92,8 @@ pub enum Request {
     Locate(Vec<String>),
     /// Answers a [`Verdict`](crate::Verdict).
     ReachFromWorkload(Box<WorkloadReach>),
+    /// Answers a [`Report`](crate::report::Report).
+    Report(report::Selection),
 }
 
 impl Request {
@@ -163,6 +166,7 @@ impl Session {
             Request::Reach(call) => ok(self.fleet()?.reach(&call)?),
             Request::ReachFromPod(call) => ok(self.fleet()?.reach_from_pod(&call)?),
             Request::ReachFromWorkload(call) => ok(self.fleet()?.reach_from_workload(&call)?),
+            Request::Report(selection) => ok(self.fleet()?.report(&selection)?),
             Request::Matrix(window) => ok(matrix(self.fleet()?, &window)?),
             Request::MatrixCell(cell) => ok(Keyed::Services(matrix_cell(self.fleet()?, &cell)?)),
             Request::Locate(paths) => ok(Keyed::Files(locate(&paths))),

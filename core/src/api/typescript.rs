@@ -12,6 +12,7 @@ use crate::analysis::export_test::TestReport;
 use crate::analysis::reach::{
     Matrix, MatrixWindow, PodReach, Reach, ServiceAccess, Verdict, WorkloadReach,
 };
+use crate::analysis::report;
 use crate::base::Source;
 use crate::load::Located;
 use crate::model::Options;
@@ -27,9 +28,9 @@ macro_rules! definitions {
 #[test]
 fn the_generated_types_are_current() {
     let settings = SchemaSettings::draft2020_12;
-    let questions = definitions!(settings(); Source, Options, Selection, Reach, PodReach, WorkloadReach, MatrixWindow);
+    let questions = definitions!(settings(); Source, Options, Selection, Reach, PodReach, WorkloadReach, MatrixWindow, report::Selection);
     let answers = definitions!(settings().for_serialize();
-        Decisions, Explanation, Verdict, TestReport, Matrix, ServiceAccess, Located, ReviewResponse, Rehearsed);
+        Decisions, Explanation, Verdict, TestReport, Matrix, ServiceAccess, Located, ReviewResponse, Rehearsed, report::Report);
     let answers = answers.iter().filter(|(name, _)| !questions.contains_key(*name));
     // A caller may pass `undefined` for a field, and an answer leaves the field out.
     let questions =

@@ -78,6 +78,9 @@ codes! {
     WaypointMismatch, Warning, "Exported copies of a Service disagree about their waypoint.";
     IpFamilyConflict, Warning, "Exported copies of a Service have no IP family in common.";
     ExportRejected, Warning, "A ServiceExport's own status says that it is not valid.";
+    RouteForbidden, Error, "A route leads to a Service from an entry point that a guardrail does not list.";
+    ExceptionExpiring, Warning, "An exception to a guardrail lapses within 14 days.";
+    ExceptionExpired, Warning, "An exception to a guardrail has lapsed.";
 }
 
 /// Errors are what another system would act on; warnings are what exportgate limits itself.
@@ -125,8 +128,9 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guardrail: Option<Arc<str>>,
     /// What is at fault: the entries of an `exportTo` that Istio ignores; the namespaces (or `*`)
-    /// or the way of publishing that the guardrail does not accept; the clusters that lose an
-    /// export; or the namespace of a gateway that does not see its backend.
+    /// or the way of publishing that the guardrail does not accept; the entry point and the Service
+    /// of a forbidden route; the key that asks for an export; the clusters that lose an export; or
+    /// the namespace of a gateway that does not see its backend.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<Arc<str>>,
     /// Where it stands.

@@ -1,4 +1,4 @@
-//! What every layer needs: text, names, labels, YAML and JSON trees, sources, errors and findings.
+//! What every layer needs: text, names, labels, times, YAML and JSON trees, sources, errors and findings.
 //!
 //! May use: nothing.
 
@@ -11,6 +11,7 @@ mod source;
 pub(crate) mod syntax;
 mod target;
 mod text;
+mod time;
 
 pub use error::Error;
 pub use finding::{Code, Finding, Related, Severity, Warnings};
@@ -25,6 +26,7 @@ pub(crate) use syntax::{Entry, Fault, Node, Sink, Span, Spanned, Value};
 pub use target::{Caller, PodName, ServiceName, WorkloadName};
 pub use text::printable;
 pub(crate) use text::{
-    MAX_NAME, alternatives, display_variant_names, joined, listed, nearest, parse_variant_names,
-    quoted,
+    MAX_NAME, alternatives, display_variant_names, joined, listed, nearest, on_one_line,
+    parse_variant_names, quoted,
 };
+pub use time::Time;

@@ -30,6 +30,11 @@ pub(crate) fn quoted(text: &str) -> String {
     format!("`{}{ellipsis}`", printable(&shown))
 }
 
+/// A user's prose on one line.
+pub(crate) fn on_one_line(text: &str) -> String {
+    printable(&joined(text.split_whitespace(), " ")).into_owned()
+}
+
 /// "`a`, `b` or `c`", in full.
 pub(crate) fn alternatives<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     sentence(names.into_iter().filter(|name| !name.is_empty()).map(quoted).collect(), "or")

@@ -2,7 +2,7 @@
 //!
 //! It passes through a Kubernetes object and a protobuf Struct, so it has no nulls and relies on no
 //! order of keys. Its large parts are lists, since server-side apply keeps a record for each key of
-//! a map. Losing a field either makes it invalid or makes it allow less.
+//! a map. Losing a field either makes it invalid or makes it allow less, but for `later`.
 
 use std::net::IpAddr;
 use std::ops::Not;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::host::{implied_port, istio_cluster};
 use super::{Egress, Protocol, Role};
-use crate::base::{Error, Labels, Name, joined};
+use crate::base::{Error, Labels, Name, Time, joined};
 use crate::model::{AddressBook, Consumers, ExportTo, Network, Port, UnknownCluster};
 
 /// A filter refuses a version, and a field, that it does not know.
@@ -99,6 +99,16 @@ pub(crate) struct AccessRules {
     pub export_to: FromRule<ExportTo>,
     pub consumers: FromRule<Consumers>,
     pub limits: Limits,
+    /// What takes their place as exceptions lapse, the earliest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub later: Vec<LaterRules>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LaterRules {
+    pub from: Time,
+    pub rules: AccessRules,
 }
 
 /// What enforcing guardrails add.
@@ -127,6 +137,17 @@ impl<T> FromRule<T> {
 }
 
 impl AccessRules {
+    /// Those that hold at `now`.
+    pub(crate) fn at(&self, now: Option<Time>) -> &Self {
+        let passed = self.later.iter().rfind(|later| later.from.has_passed(now));
+        passed.map_or(self, |later| &later.rules)
+    }
+
+    /// These, and those that will take their place.
+    pub(crate) fn over_time(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.later.iter().map(|later| &later.rules))
+    }
+
     pub(crate) fn export_to_lists(&self) -> impl Iterator<Item = &FromRule<ExportTo>> {
         [&self.export_to].into_iter().chain(&self.limits.export_to)
     }

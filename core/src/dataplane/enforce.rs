@@ -12,7 +12,7 @@ use super::served::{Ruling, ServedService, SharedPorts};
 use super::{
     Config, EgressGuard, Key, Labelled, Map, Protocol, Proxy, Role, egress, host, workload,
 };
-use crate::base::Error;
+use crate::base::{Error, Time};
 use crate::model::{Call, Port, Subject};
 use crate::policy::ReachReason;
 
@@ -191,13 +191,15 @@ impl Filter {
         if self.config.role == Role::Sidecar {
             let Some(local) = self.workload_port(facts) else { return (ReachReason::NoPort, None) };
             let services = self.services_of_pod(facts);
+            let now = time_for(&services, facts);
             return self.with_call(facts, &services, |call| {
                 let call = Call { endpoint: Subject::nameless(self.pod.labels.as_ref()), ..call };
-                workload::judge(&services, &local, &self.pod, &call, book)
+                workload::judge(&services, &local, &self.pod, &call, book, now)
             });
         }
         let Some((service, port)) = self.find(facts) else { return (ReachReason::NoService, None) };
-        self.with_call(facts, &[service], |call| service.judge(&Call { port, ..call }, book))
+        let now = time_for(&[service], facts);
+        self.with_call(facts, &[service], |call| service.judge(&Call { port, ..call }, book, now))
     }
 
     fn own_services(&self) -> impl Iterator<Item = &ServedService> {
@@ -261,4 +263,9 @@ impl Filter {
         let destination = facts.destination().map(|address| address.ip());
         judge(Call { source, destination, nodes: &nodes, ..call })
     }
+}
+
+/// Asks the proxy for the time only where an exception that lapses has a say.
+fn time_for(services: &[&ServedService], facts: &Facts<'_>) -> Option<Time> {
+    services.iter().any(|service| service.is_dated()).then(|| facts.proxy.now())?
 }

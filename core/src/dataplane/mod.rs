@@ -24,7 +24,7 @@ mod served;
 mod workload;
 
 pub(crate) use config::{
-    AccessRules, Entry, EntryPort, FromRule, Labelled, Limits, MeshCluster, VERSION,
+    AccessRules, Entry, EntryPort, FromRule, Labelled, LaterRules, Limits, MeshCluster, VERSION,
 };
 pub use config::{Config, Upstream};
 pub(crate) use egress_rules::{

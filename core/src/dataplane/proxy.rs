@@ -5,6 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::{Config, Protocol};
 use crate::base::Labels;
+use crate::base::Time;
 
 /// Where a TCP filter leaves the connection's source address for an HTTP filter behind it.
 const SOURCE: &str = "exportgate.source";
@@ -30,6 +31,11 @@ pub trait Proxy {
 
     /// Adds one to the counter at this position in [`Filter::counters`](super::Filter::counters).
     fn count(&self, counter: usize);
+
+    /// What time it is. Without it, every exception that has an `until` has lapsed.
+    fn now(&self) -> Option<Time> {
+        None
+    }
 }
 
 /// What is known of one call. Each question to the proxy costs more than all of the matching, so

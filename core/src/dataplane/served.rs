@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{AccessRules, Entry, EntryPort, FromRule, Map, Protocol, host};
-use crate::base::Error;
+use crate::base::{Error, Time};
 use crate::model::{self, AddressBook, Call, Consumers, ServicePort};
 use crate::policy::{AccessPolicy, ReachReason};
 
@@ -38,14 +38,22 @@ impl ServedService {
             protocol: model::Protocol::Tcp,
             app_protocol: None,
         };
-        let reads_addresses = access_rules.all_consumers().any(Consumers::reads_addresses);
+        let reads_addresses = access_rules
+            .over_time()
+            .flat_map(AccessRules::all_consumers)
+            .any(Consumers::reads_addresses);
         let shared = shared.entry(ports.iter().map(|it| (it.port, it.name.clone())).collect());
         let ports = shared.or_insert_with(|| ports.iter().map(port).collect()).clone();
         Ok(Self { entry, reads_addresses, ports, access_rules })
     }
 
-    pub(super) fn access_policy(&self) -> AccessPolicy<'_, &str> {
-        let access_rules = &*self.access_rules;
+    /// Whether the proxy has to be asked for the time.
+    pub(super) fn is_dated(&self) -> bool {
+        !self.access_rules.later.is_empty()
+    }
+
+    pub(super) fn access_policy(&self, now: Option<Time>) -> AccessPolicy<'_, &str> {
+        let access_rules = self.access_rules.at(now);
         AccessPolicy {
             namespace: &self.entry.namespace,
             ports: &self.ports,
@@ -57,10 +65,15 @@ impl ServedService {
         }
     }
 
-    pub(super) fn judge(&self, call: &Call<'_>, book: &AddressBook) -> Ruling<'_> {
-        match self.access_policy().judge(call, book) {
+    pub(super) fn judge(
+        &self,
+        call: &Call<'_>,
+        book: &AddressBook,
+        now: Option<Time>,
+    ) -> Ruling<'_> {
+        match self.access_policy(now).judge(call, book) {
             (reason @ ReachReason::NotExported, None) => {
-                (reason, Some(&self.access_rules.exported.rule))
+                (reason, Some(&self.access_rules.at(now).exported.rule))
             }
             ruling => ruling,
         }

@@ -3,7 +3,7 @@
 use super::proxy::{ContainerPort, Pod};
 use super::served::{Ruling, ServedService};
 use super::{Entry, EntryPort};
-use crate::base::Error;
+use crate::base::{Error, Time};
 use crate::model::{AddressBook, Call, Match, Port};
 use crate::policy::ReachReason;
 
@@ -31,17 +31,18 @@ pub(super) fn judge<'a>(
     pod: &Pod,
     call: &Call<'_>,
     book: &AddressBook,
+    now: Option<Time>,
 ) -> Ruling<'a> {
     let to = |port| Call { port, ..*call };
     let rulings = services.iter().flat_map(|service| {
         let certain =
             ports_leading_to(service, local, pod).filter(|(_, leads)| *leads == Match::Yes);
-        certain.map(move |(port, _)| service.judge(&to(port), book))
+        certain.map(move |(port, _)| service.judge(&to(port), book, now))
     });
     let limited = |service: &'a ServedService| {
         let mut limit = None;
         for (port, leads) in ports_leading_to(service, local, pod) {
-            match service.access_policy().guardrail_refusal(&to(port), book) {
+            match service.access_policy(now).guardrail_refusal(&to(port), book) {
                 None if leads == Match::Yes => return None,
                 by => limit = limit.or(by),
             }

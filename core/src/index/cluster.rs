@@ -8,12 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use super::compiled::{mesh_config_place, spec_of};
-use crate::base::{Finding, Name};
+use crate::base::{Finding, Name, Time};
 use crate::index::{NetworkIndex, Rules, TrafficIndex};
 use crate::model::{
-    ClusterNode, DefaultTag, Invalid, Kind, KindInfo, Namespace, Networking, Object, ObjectId,
-    ObjectType as Type, Options, SUBMARINER, Service, ServiceExport, ServiceType, Subject,
-    UnreadObject,
+    ClusterNode, DefaultTag, Guardrail, Invalid, Kind, KindInfo, Namespace, Networking, Object,
+    ObjectId, ObjectType as Type, Options, SUBMARINER, Service, ServiceExport, ServiceType,
+    Subject, UnreadObject,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -42,13 +42,15 @@ pub(crate) struct Cluster {
 pub(crate) struct NamespaceIndex {
     pub namespace: Option<Arc<Namespace>>,
     pub services: BTreeMap<Name, Arc<Service>>,
-    /// By name, and then by API group.
+    /// By the name of their Service, and then by API group.
     pub exports: BTreeMap<Name, Vec<Arc<ServiceExport>>>,
+    /// The Services of the ServiceExports that have another name than their Service.
+    exported_by: BTreeMap<ObjectId, Name>,
     pub networking: BTreeMap<(Kind, Name), Arc<Networking>>,
 }
 
 impl NamespaceIndex {
-    /// The ServiceExports of one name, managed or not.
+    /// The ServiceExports for the Service of this name, managed or not.
     pub(crate) fn exports_of(&self, name: &str) -> &[Arc<ServiceExport>] {
         self.exports.get(name).map_or(&[], Vec::as_slice)
     }
@@ -104,15 +106,20 @@ impl Cluster {
         let objects = self.by_namespace.entry(id.home().clone());
         match object {
             Object::Namespace(namespace) => objects.or_default().namespace = Some(namespace),
-            Object::Service(service) => objects.or_default().services.extend([(id.name, service)]),
+            Object::Service(service) => {
+                self.traffic.note_alias(&service, true);
+                objects.or_default().services.insert(id.name, service);
+            }
             Object::Networking(object) => {
                 self.traffic.note(&object, true);
                 objects.or_default().networking.insert((id.kind, id.name), object);
             }
             Object::Export(export) => {
-                let exports = objects.or_default().exports.entry(id.name).or_default();
+                let (objects, service) = (objects.or_default(), export.service.clone());
+                objects.exported_by.extend((service != id.name).then(|| (id, service.clone())));
+                let exports = objects.exports.entry(service).or_default();
                 exports.push(export);
-                exports.sort_by_key(|export| export.header.id.group);
+                exports.sort_by(|a, b| a.header.id.cmp(&b.header.id));
             }
             Object::Node(node) => self.nodes.extend([(id.name, node)]),
             Object::Pod(pod) => self.network.add_pod(pod),
@@ -121,7 +128,8 @@ impl Cluster {
             | Object::PeerAuthentication(_)
             | Object::Authorization(_)
             | Object::Gateway(_)
-            | Object::Route(_) => self.traffic.add(object),
+            | Object::Route(_)
+            | Object::Grant(_) => self.traffic.add(object),
             Object::Invalid(invalid) if !id.kind.is_rule() => self.invalid.extend([(id, invalid)]),
             Object::Mesh(_)
             | Object::Guardrail(_)
@@ -176,7 +184,8 @@ impl Cluster {
             Type::Namespace => objects.namespace.clone().map(Object::Namespace),
             Type::Service => objects.services.get(&id.name).cloned().map(Object::Service),
             Type::Export => {
-                let mut exports = objects.exports_of(&id.name).iter();
+                let service = objects.exported_by.get(id).unwrap_or(&id.name);
+                let mut exports = objects.exports_of(service).iter();
                 exports.find(|export| export.header.id == *id).cloned().map(Object::Export)
             }
             Type::Networking => {
@@ -187,7 +196,8 @@ impl Cluster {
             | Type::PeerAuthentication
             | Type::Authorization
             | Type::Gateway
-            | Type::Route => self.traffic.get(id).cloned(),
+            | Type::Route
+            | Type::Grant => self.traffic.get(id).cloned(),
             Type::NetworkPolicy => {
                 let mut policies = self.network.policies.iter();
                 policies.find(|policy| policy.header.id == *id).cloned().map(Object::NetworkPolicy)
@@ -213,11 +223,16 @@ impl Cluster {
             Type::Mesh | Type::Guardrail | Type::Policy | Type::MeshConfig | Type::DefaultTag => {}
             Type::Node => drop(self.nodes.remove(&id.name)),
             Type::Namespace => objects.namespace = None,
-            Type::Service => drop(objects.services.remove(&id.name)),
+            Type::Service => {
+                if let Some(service) = objects.services.remove(&id.name) {
+                    self.traffic.note_alias(&service, false);
+                }
+            }
             Type::Export => {
-                let mut others = objects.exports.remove(&id.name).unwrap_or_default();
-                others.retain(|export| export.header.id.group != id.group);
-                objects.exports.extend((!others.is_empty()).then(|| (id.name.clone(), others)));
+                let service = objects.exported_by.remove(id).unwrap_or_else(|| id.name.clone());
+                let mut others = objects.exports.remove(&service).unwrap_or_default();
+                others.retain(|export| export.header.id != *id);
+                objects.exports.extend((!others.is_empty()).then_some((service, others)));
             }
             Type::Networking => {
                 if let Some(object) = objects.networking.remove(&(id.kind, id.name.clone())) {
@@ -228,7 +243,8 @@ impl Cluster {
             | Type::PeerAuthentication
             | Type::Authorization
             | Type::Gateway
-            | Type::Route => {
+            | Type::Route
+            | Type::Grant => {
                 self.traffic.remove(id);
             }
             Type::Pod | Type::NetworkPolicy => self.network.remove(id),
@@ -248,6 +264,17 @@ impl Cluster {
             noticed: self.noticed.clone(),
             ..Self::default()
         }
+    }
+
+    /// No rule is compiled again for it.
+    pub(crate) fn set_time(&mut self, now: Time) {
+        Arc::make_mut(&mut self.options).now = Some(now);
+    }
+
+    /// The valid guardrails. They are known without compiling the rules.
+    pub(crate) fn guardrails(&self) -> impl Iterator<Item = &Guardrail> {
+        let first = self.rule_objects.iter().take_while(|(id, _)| id.kind <= Kind::ExportGuardrail);
+        first.filter_map(|(_, it)| if let Object::Guardrail(it) = it { Some(&**it) } else { None })
     }
 
     pub(crate) fn rule_ids(&self) -> impl Iterator<Item = &ObjectId> {
@@ -275,6 +302,7 @@ impl Cluster {
             namespace: None,
             services: BTreeMap::new(),
             exports: BTreeMap::new(),
+            exported_by: BTreeMap::new(),
             networking: BTreeMap::new(),
         };
         self.by_namespace.get(namespace).unwrap_or(&EMPTY)
@@ -284,6 +312,10 @@ impl Cluster {
         self.by_namespace
             .values()
             .flat_map(|objects| objects.services.values().map(|service| &**service))
+    }
+
+    pub(crate) fn service(&self, id: &ObjectId) -> Option<&Service> {
+        self.in_namespace(id.home()).services.get(&id.name).map(|service| &**service)
     }
 
     /// A ServiceEntry, a VirtualService or a DestinationRule.

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use crate::base::{Code, Fault, Finding, Labels, Name, Spanned, joined, quoted};
 use crate::model::{
-    ClusterSpec, Defaults, ExportTo, GatewaySpec, Guardrail, ISTIO_NAMESPACE, Invalid, Kind,
+    ClusterSpec, Defaults, ExportTo, Field, GatewaySpec, Guardrail, ISTIO_NAMESPACE, Invalid, Kind,
     LocalHosts, Mesh, MeshConfig, MeshConfigChoice, MeshSpec, Networking, Object, ObjectHeader,
     ObjectId, Options, Policy, Profile, Provider, PublishingType, Service, Settings, Subject,
 };
@@ -190,7 +190,19 @@ impl Rules {
     /// Each policy's settings and each guardrail's limits.
     pub(crate) fn all_settings(&self) -> impl Iterator<Item = (&ObjectHeader, &Settings)> {
         let policies = self.policies.values().flatten().map(|rule| (&rule.header, &rule.settings));
-        policies.chain(self.guardrails.iter().map(|rule| (&rule.header, &rule.limits)))
+        let guardrails = (self.guardrails.iter())
+            .flat_map(|rule| rule.all_limits().map(|limits| (&rule.header, &limits.inherited)));
+        policies.chain(guardrails)
+    }
+
+    /// The guardrails that limit `field`, for some objects or for all.
+    pub(crate) fn limiting(&self, field: Field) -> impl Iterator<Item = &Guardrail> {
+        let all = self.guardrails.iter().map(|rule| &**rule);
+        all.filter(move |rule| rule.all_limits().any(|limits| limits.span(field).is_some()))
+    }
+
+    pub(crate) fn limits(&self, field: Field) -> bool {
+        self.limiting(field).next().is_some()
     }
 
     /// A remote is not expected to have the MeshConfig, which is in its primary.
@@ -229,6 +241,9 @@ fn choose_profile(
 ) -> (Profile, &'static str) {
     match (options.profile, spec.profile, config) {
         (Some(profile), ..) => (profile, "it was asked for"),
+        _ if let Some(profile) = spec.declared(cluster).and_then(|it| it.profile) => {
+            (profile, "the ExportMesh says so for this cluster")
+        }
         (_, Some(profile), _) => (profile, "the ExportMesh says so"),
         (.., Some(MeshConfig { global_scopes: Some(_), .. })) => {
             (Profile::IstioAmbient, "the MeshConfig has `serviceScopeConfigs`")

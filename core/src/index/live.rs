@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use crate::base::{ClusterName, Error, listed, quoted};
+use crate::base::{ClusterName, Error, Time, listed, quoted};
 use crate::index::{Budget, Cluster, Spending};
 use crate::load::{LiveObject, ObjectKey};
 use crate::model::{ExportTo, Kind, KindInfo, ObjectId, Options};
@@ -46,6 +46,19 @@ impl LiveCluster {
     /// The policies that were over their namespace's budget, and would fit if they were inserted again.
     pub fn fitting_again(&self) -> Vec<ObjectKey> {
         self.spending.fitting_again().cloned().map(ObjectKey).collect()
+    }
+
+    /// Says what time it is. If an exception has lapsed since, the rules count as changed.
+    pub fn set_time(&mut self, now: Time) {
+        self.rules_version += u64::from(self.has_lapse_by(now));
+        self.index.set_time(now);
+    }
+
+    /// Whether an exception lapses by `now` that held at the time which it was last told.
+    pub fn has_lapse_by(&self, now: Time) -> bool {
+        let mut lapses =
+            self.index.guardrails().flat_map(|it| it.lapses_after(self.index.options.now));
+        lapses.any(|lapse| lapse <= now)
     }
 
     /// Says of which kinds the watches are behind. While any is, plans widen nothing.
@@ -126,7 +139,7 @@ impl LiveCluster {
     }
 
     /// Grows whenever a policy, a guardrail, the ExportMesh, a MeshConfig or Istio's default
-    /// revision changes.
+    /// revision changes, and when an exception lapses.
     pub fn rules_version(&self) -> u64 {
         self.rules_version
     }

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::Name;
 use crate::model::{
-    AuthorizationPolicy, Gateway, Networking, Object, ObjectId, Parent, PeerAuthentication, Route,
-    Sidecar, host,
+    AuthorizationPolicy, Gateway, Kind, Networking, Object, ObjectId, Parent, PeerAuthentication,
+    ReferenceGrant, Route, Service, Sidecar, host,
 };
 
 /// Like Pods, these objects make no namespace known, since that would change decisions.
@@ -17,6 +17,8 @@ pub(crate) struct TrafficIndex {
     naming: BTreeMap<(Name, Name), BTreeSet<ObjectId>>,
     /// By the namespace and name of a VirtualService: those that delegate to it.
     delegating: BTreeMap<(Name, Name), BTreeSet<ObjectId>>,
+    /// By the namespace and name of a Service: the ExternalName Services that may stand for it.
+    aliases: BTreeMap<(Name, Name), BTreeSet<ObjectId>>,
 }
 
 macro_rules! of_type {
@@ -33,6 +35,8 @@ impl TrafficIndex {
         sidecars: Sidecar(Sidecar);
         peer_authentications: PeerAuthentication(PeerAuthentication);
         authorization_policies: Authorization(AuthorizationPolicy);
+        grants: Grant(ReferenceGrant);
+        routes_in: Route(Route);
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &Object> {
@@ -49,6 +53,31 @@ impl TrafficIndex {
 
     pub(crate) fn get(&self, id: &ObjectId) -> Option<&Object> {
         self.objects.get(id.home())?.get(id)
+    }
+
+    pub(crate) fn gateway(
+        &self,
+        group: &'static str,
+        namespace: &str,
+        name: &str,
+    ) -> Option<&Gateway> {
+        let (namespace, name) = (Some(namespace.into()), name.into());
+        let found = self.get(&ObjectId { kind: Kind::Gateway, group, namespace, name })?;
+        if let Object::Gateway(gateway) = found { Some(gateway) } else { None }
+    }
+
+    pub(crate) fn aliases_of(
+        &self,
+        service: &ObjectId,
+    ) -> impl Iterator<Item = &ObjectId> + use<'_> {
+        self.aliases.get(&(service.home().clone(), service.name.clone())).into_iter().flatten()
+    }
+
+    /// Notes that a Service comes or goes.
+    pub(super) fn note_alias(&mut self, service: &Service, is_present: bool) {
+        let target = service.external_name.as_ref().and_then(|it| host::resolved(&it.value));
+        let target = target.map(|(namespace, name)| (namespace.into(), name.into()));
+        link(&mut self.aliases, target.into_iter(), &service.header.id, is_present);
     }
 
     /// The routes and VirtualServices that take calls to a Service, or send calls to it.
@@ -102,9 +131,9 @@ impl TrafficIndex {
 fn services_of_route(route: &Route) -> impl Iterator<Item = (Name, Name)> {
     let parents = route.parents.iter().filter_map(|parent| match parent {
         Parent::Service(namespace, name) => Some((namespace.clone(), name.clone())),
-        Parent::Gateway(..) | Parent::IngressClass(_) => None,
+        Parent::Entry(_) | Parent::PossibleEntry(_) => None,
     });
-    parents.chain(route.backends.iter().map(|backend| backend.value.clone()))
+    parents.chain(route.backends.iter().map(|it| (it.namespace.clone(), it.name.clone())))
 }
 
 fn link(

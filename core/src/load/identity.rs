@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::base::{Code, Fault, Finding, Name, NamespaceName, Node, Place, quoted};
-use crate::model::{ISTIO_NAMESPACE, Kind, ObjectHeader, ObjectId};
+use crate::model::{Approval, ISTIO_NAMESPACE, Kind, ObjectHeader, ObjectId};
 
 pub(super) fn read(
     node: &Node<'_>,
@@ -43,5 +43,6 @@ pub(super) fn read(
     let name = field("name")?;
     let namespace = kind.info().is_namespaced.then(|| field("namespace")).transpose()?;
     let id = ObjectId { kind, group, namespace, name };
-    Ok(ObjectHeader { id, file: file.clone(), span: node.span_of(&["metadata", "name"]) })
+    let span = node.span_of(&["metadata", "name"]);
+    Ok(ObjectHeader { id, file: file.clone(), span, approval: Approval::read(node) })
 }

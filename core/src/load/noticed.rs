@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::{Name, Node, Place, Source};
 use crate::load::{Placement, TypeMeta};
-use crate::model::{Kind, KindInfo, MANAGED_BY, NOTICED, Options, SUBMARINER, UnreadObject};
+use crate::model::{
+    Kind, KindInfo, MANAGED_BY, NOTICED, OTHER_ROUTES, Options, SUBMARINER, UnreadObject,
+};
 
 #[derive(Debug, Default)]
 pub(crate) struct Noticed {
@@ -58,9 +60,14 @@ impl Noticed {
             }
             ("", "Pod") if !options.pods => Some(Kind::Pod.info()),
             // The filter judges as `reach` does.
-            _ if node.text_at(&["metadata", "labels", MANAGED_BY.0]) == Some(MANAGED_BY.1) => None,
+            (_, "WasmPlugin")
+                if node.text_at(&["metadata", "labels", MANAGED_BY.0]) == Some(MANAGED_BY.1) =>
+            {
+                None
+            }
             (_, name) => {
-                NOTICED.iter().find(|kind| kind.name == name && kind.groups.contains(&group))
+                let mut kinds = NOTICED.iter().chain(OTHER_ROUTES);
+                kinds.find(|kind| kind.name == name && kind.groups.contains(&group))
             }
         }
     }

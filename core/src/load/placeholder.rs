@@ -10,8 +10,10 @@ use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use super::{CLUSTER, LiveObject, ObjectKey, parse_stored};
-use crate::base::{Fault, Labels, Node, Span};
-use crate::model::{EXPORT_TO, Invalid, Kind, MANAGED, Object, ObjectHeader, UNREADABLE};
+use crate::base::{Fault, Labels, Node};
+use crate::model::{
+    EXPORT_TO, Invalid, Kind, MANAGED, MarkerKey, Object, ObjectHeader, UNREADABLE,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -33,12 +35,15 @@ impl LiveObject {
     /// An invalid object in place of the one whose JSON is `json`.
     pub(crate) fn placeholder(ObjectKey(id): &ObjectKey, json: &str, cause: &str) -> Self {
         let Manifest { api_version, mut metadata } = serde_json::from_str(json).unwrap_or_default();
-        metadata.annotations.retain(|key, _| [EXPORT_TO, MANAGED].contains(&key.as_str()));
+        metadata.annotations.retain(|key, _| {
+            [EXPORT_TO, MANAGED].contains(&key.as_str())
+                || MarkerKey::ALL.iter().any(|marker| marker.name() == key)
+        });
         if id.kind.is_rule() {
             (metadata.labels, metadata.annotations) = Default::default();
         }
         let manifest = json!({"apiVersion": api_version, "kind": id.kind, "metadata": metadata, UNREADABLE: cause});
-        let header = ObjectHeader { id: id.clone(), file: CLUSTER.clone(), span: Span::default() };
+        let header = ObjectHeader { file: CLUSTER.clone(), ..ObjectHeader::unwritten(id.clone()) };
         let invalid = Invalid {
             readable_part: valid(&header, &manifest).filter(|_| !id.kind.is_rule()),
             ..Invalid::new(&header, &[Fault::new(cause)])

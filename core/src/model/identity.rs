@@ -1,8 +1,11 @@
 //! Which object something is, and where it was read.
 
 use std::fmt;
+use std::sync::Arc;
 
-use crate::base::{Code, Fault, Finding, Name, Place, Severity, Span, joined};
+use serde::{Deserialize, Serialize};
+
+use crate::base::{Code, Fault, Finding, Name, Node, Place, Severity, Span, joined, on_one_line};
 use crate::model::{DefaultTag, Kind, Object, ObjectType};
 
 /// What makes two manifests the same object.
@@ -15,6 +18,11 @@ pub(crate) struct ObjectId {
 }
 
 impl ObjectId {
+    pub(crate) fn service(namespace: &str, name: &str) -> Self {
+        let (namespace, name) = (Some(namespace.into()), name.into());
+        Self { kind: Kind::Service, group: "", namespace, name }
+    }
+
     /// The namespace that the object is in, or that it is.
     pub(crate) fn home(&self) -> &Name {
         self.namespace.as_ref().unwrap_or(&self.name)
@@ -58,9 +66,36 @@ pub(crate) struct ObjectHeader {
     pub file: Name,
     /// Of its `metadata.name`.
     pub span: Span,
+    pub approval: Option<Arc<Approval>>,
+}
+
+/// Who approved an object and why, as its annotations say. It is the claim of whoever wrote them.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[non_exhaustive]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Approval {
+    /// The annotation `exportgate.io/approved-by`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// The annotation `exportgate.io/reason`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Approval {
+    pub(crate) fn read(manifest: &Node<'_>) -> Option<Arc<Self>> {
+        let [by, reason] = ["exportgate.io/approved-by", "exportgate.io/reason"]
+            .map(|key| manifest.text_at(&["metadata", "annotations", key]).map(on_one_line));
+        (by.is_some() || reason.is_some()).then(|| Self { by, reason }.into())
+    }
 }
 
 impl ObjectHeader {
+    /// For an object that stands in no file.
+    pub(crate) fn unwritten(id: ObjectId) -> Self {
+        Self { id, file: Name::default(), span: Span::default(), approval: None }
+    }
+
     pub(crate) fn name(&self) -> &Name {
         &self.id.name
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::base::{Fault, Node, display_variant_names};
-use crate::model::{Kind, NOTICED, ObjectHeader};
+use crate::model::{Kind, NOTICED, OTHER_ROUTES, ObjectHeader};
 
 /// A kind of object that exportgate reads or writes.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -50,7 +50,7 @@ pub enum Need {
     Workloads,
     /// Commands that judge calls, and `check`.
     IstioPolicies,
-    /// The same, and the webhook, which warns of broken routes.
+    /// The same, `report`, the webhook, and the controller once a guardrail limits routes or publishing.
     Routes,
     /// The same commands, which ask only whether there is any such object.
     Presence,
@@ -156,7 +156,7 @@ pub(crate) use kinds;
 impl KindInfo {
     /// Every kind.
     pub fn all() -> impl Iterator<Item = &'static Self> {
-        Kind::ALL.iter().map(|kind| kind.info()).chain(NOTICED)
+        Kind::ALL.iter().map(|kind| kind.info()).chain(NOTICED).chain(OTHER_ROUTES)
     }
 }
 
@@ -188,7 +188,7 @@ impl Kind {
         matches!(self.info().need, Need::Workloads | Need::IstioPolicies | Need::Routes)
     }
 
-    /// Whether it is a Gateway, an Ingress or a route of the Gateway API.
+    /// Whether it is a Gateway, an Ingress, a route of the Gateway API or a ReferenceGrant.
     pub(crate) fn is_route(self) -> bool {
         self.info().need == Need::Routes
     }

@@ -16,7 +16,7 @@ mod strict;
 mod table;
 
 pub(crate) use exportgate::gateway::{Conflict, GatewaySpec, PortName};
-pub(crate) use exportgate::guardrail::{Coverage, Guardrail, GuardrailSpec};
+pub(crate) use exportgate::guardrail::{Coverage, Exception, Guardrail, GuardrailSpec, Situation};
 pub(crate) use exportgate::mesh::{ClusterSpec, FilterSpec, Mesh, MeshSpec};
 pub use exportgate::mesh::{Profile, UnknownCluster};
 pub(crate) use exportgate::policy::{Policy, PolicySpec};
@@ -24,6 +24,7 @@ pub(crate) use exportgate::registry::RegistrySpec;
 pub use exportgate::registry::{Etcd, SecretName};
 pub use exportgate::settings::Field;
 pub(crate) use exportgate::settings::Settings;
+pub use identity::Approval;
 pub(crate) use identity::{Invalid, ObjectHeader, ObjectId};
 pub(crate) use istio::ISTIO_NAMESPACE;
 pub(crate) use istio::authorization::{self, AuthorizationPolicy};
@@ -48,16 +49,19 @@ pub(crate) use kubernetes::exposure::Exposure;
 pub use kubernetes::inline::LAST_APPLIED;
 pub(crate) use kubernetes::inline::{EXPORT_TO, InlineSettings};
 pub(crate) use kubernetes::managed::{MANAGED, ManagedMetadata};
+pub(crate) use kubernetes::marker::{Marker, MarkerKey, Markers};
 pub(crate) use kubernetes::namespace::Namespace;
 pub(crate) use kubernetes::node::ClusterNode;
 pub(crate) use kubernetes::provider::{AWS_SCHEME, AWS_TYPE, CLASS, GCP_OLD_TYPE, Provider};
 pub(crate) use kubernetes::publishing::PublishingType;
-pub(crate) use kubernetes::route::{Parent, Route};
+pub(crate) use kubernetes::reference_grant::ReferenceGrant;
+pub(crate) use kubernetes::route::{Backend, Parent, Route};
 pub(crate) use kubernetes::service::{Properties, Service, ServiceType};
 pub use kubernetes::service_export::MANAGED_BY;
-pub(crate) use kubernetes::service_export::{MANAGED_RECORD, ServiceExport};
+pub(crate) use kubernetes::service_export::{AWS_FEDERATION, MANAGED_RECORD, ServiceExport};
 pub(crate) use matchers::address::{Address, AddressBook, IpFamily, Network};
 pub(crate) use matchers::consumer::{Call, Consumer, Consumers};
+pub(crate) use matchers::entry_point::{EntryPoint, EntryPoints};
 pub(crate) use matchers::export_to::{ExportTo, ExportToField, export_to_validations};
 pub(crate) use matchers::glob::Glob;
 pub(crate) use matchers::list::NonEmpty;
@@ -68,9 +72,10 @@ pub(crate) use matchers::scope::Scope;
 pub(crate) use matchers::selector::{
     KubeSelector, LabelSelector, Match, Operator, Requirement, Selector, Subject,
 };
-pub(crate) use noticed::{NOTICED, SUBMARINER, UnreadObject};
+pub(crate) use noticed::{NOTICED, OTHER_ROUTES, SUBMARINER, UnreadObject};
 pub use options::Options;
 pub(crate) use strict::{MAX_ENTRIES, UNREADABLE, read_spec};
 pub(crate) use table::{
-    GATEWAY_API_GROUP, GROUP, ISTIO_GROUP, Kind, Object, ObjectType, SERVICE_EXPORT_GROUPS, VERSION,
+    AWS_EXPORT_GROUP, GATEWAY_API_GROUP, GROUP, ISTIO_GROUP, Kind, Object, ObjectType,
+    SERVICE_EXPORT_GROUPS, VERSION,
 };

@@ -7,6 +7,7 @@ use crate::model::{Kind, KindInfo, Need, Reviewed};
 pub(crate) const SUBMARINER: &str = "submariner.io";
 
 const CALICO: &[&str] = &["crd.projectcalico.org", "projectcalico.org"];
+const TRAEFIK: &[&str] = &["traefik.io", "traefik.containo.us"];
 const ISTIO_EXTENSIONS: &[&str] = &["extensions.istio.io"];
 
 const NAMESPACED: bool = true;
@@ -46,6 +47,23 @@ pub(crate) const NOTICED: &[KindInfo] = &[
     row("FQDNNetworkPolicy", &["networking.gke.io"], "fqdnnetworkpolicies", NAMESPACED),
     row("SecurityGroupPolicy", &["vpcresources.k8s.aws"], "securitygrouppolicies", NAMESPACED),
     row("MultiNetworkPolicy", &["k8s.cni.cncf.io"], "multi-networkpolicies", NAMESPACED),
+];
+
+/// Other projects' ways into a cluster, which `limits.routes` does not cover.
+pub(crate) const OTHER_ROUTES: &[KindInfo] = &[
+    row("Route", &["route.openshift.io"], "routes", NAMESPACED),
+    row("IngressRoute", TRAEFIK, "ingressroutes", NAMESPACED),
+    row("IngressRouteTCP", TRAEFIK, "ingressroutetcps", NAMESPACED),
+    row("IngressRouteUDP", TRAEFIK, "ingressrouteudps", NAMESPACED),
+    row("HTTPProxy", &["projectcontour.io"], "httpproxies", NAMESPACED),
+    row("Mapping", &["getambassador.io"], "mappings", NAMESPACED),
+    row("VirtualServer", &["k8s.nginx.org"], "virtualservers", NAMESPACED),
+    row("TransportServer", &["k8s.nginx.org"], "transportservers", NAMESPACED),
+    row("TCPIngress", &["configuration.konghq.com"], "tcpingresses", NAMESPACED),
+    row("ApisixRoute", &["apisix.apache.org"], "apisixroutes", NAMESPACED),
+    row("Service", &["serving.knative.dev"], "services", NAMESPACED),
+    row("MultiClusterIngress", &["networking.gke.io"], "multiclusteringresses", NAMESPACED),
+    row("TargetGroupBinding", &["elbv2.k8s.aws"], "targetgroupbindings", NAMESPACED),
 ];
 
 /// One of Istio's objects of which only the identity is kept.

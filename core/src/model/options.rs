@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, Name, NamespaceName};
+use crate::base::{Error, Name, NamespaceName, Time};
 use crate::model::Profile;
 
 /// Settings that come from outside the manifests.
@@ -20,6 +20,9 @@ pub struct Options {
     /// Read Pods too. Calls from pods and the filter's role `egress` need them, and other calls use them.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pods: bool,
+    /// What time it is. Without it, every exception that has an `until` has lapsed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub now: Option<Time>,
 }
 
 impl Options {

@@ -8,7 +8,8 @@ use crate::base::Node;
 use crate::model::{
     AuthorizationPolicy, ClusterNode, DefaultTag, FromManifest, Gateway, Guardrail, Invalid,
     KindInfo, Mesh, MeshConfigSource, Namespace, Need, Networking, ObjectHeader,
-    PeerAuthentication, Policy, Reviewed, Route, Service, ServiceExport, Sidecar, kinds, network,
+    PeerAuthentication, Policy, ReferenceGrant, Reviewed, Route, Service, ServiceExport, Sidecar,
+    kinds, network,
 };
 
 pub(crate) const GROUP: &str = "exportgate.io";
@@ -16,9 +17,10 @@ pub(crate) const VERSION: &str = "v1alpha1";
 
 pub(crate) const ISTIO_GROUP: &str = "networking.istio.io";
 pub(crate) const GATEWAY_API_GROUP: &str = "gateway.networking.k8s.io";
+pub(crate) const AWS_EXPORT_GROUP: &str = "application-networking.k8s.aws";
 
 pub(crate) const SERVICE_EXPORT_GROUPS: &[&str] =
-    &["multicluster.x-k8s.io", "net.gke.io", "networking.fleet.azure.com"];
+    &["multicluster.x-k8s.io", "net.gke.io", "networking.fleet.azure.com", AWS_EXPORT_GROUP];
 
 /// A kind's groups, and its version if only one is read.
 type Api = (&'static [&'static str], Option<&'static str>);
@@ -89,13 +91,17 @@ kinds! {
     Authorization(AuthorizationPolicy) {
         AuthorizationPolicy: ISTIO_SECURITY, "authorizationpolicies", NAMESPACED, IstioPolicies, Never;
     }
-    Gateway(Gateway) { Gateway: ISTIO_OR_GATEWAY_API, "gateways", NAMESPACED, Routes, Never; }
+    Gateway(Gateway) { Gateway: ISTIO_OR_GATEWAY_API, "gateways", NAMESPACED, Routes, Guarded; }
     Route(Route) {
-        HTTPRoute: GATEWAY_API, "httproutes", NAMESPACED, Routes, Never;
-        GRPCRoute: GATEWAY_API, "grpcroutes", NAMESPACED, Routes, Never;
-        TLSRoute: GATEWAY_API, "tlsroutes", NAMESPACED, Routes, Never;
-        TCPRoute: GATEWAY_API, "tcproutes", NAMESPACED, Routes, Never;
-        Ingress: NETWORKING, "ingresses", NAMESPACED, Routes, Never;
+        HTTPRoute: GATEWAY_API, "httproutes", NAMESPACED, Routes, Guarded;
+        GRPCRoute: GATEWAY_API, "grpcroutes", NAMESPACED, Routes, Guarded;
+        TLSRoute: GATEWAY_API, "tlsroutes", NAMESPACED, Routes, Guarded;
+        TCPRoute: GATEWAY_API, "tcproutes", NAMESPACED, Routes, Guarded;
+        UDPRoute: GATEWAY_API, "udproutes", NAMESPACED, Routes, Guarded;
+        Ingress: NETWORKING, "ingresses", NAMESPACED, Routes, Guarded;
+    }
+    Grant(ReferenceGrant) {
+        ReferenceGrant: GATEWAY_API, "referencegrants", NAMESPACED, Routes, Guarded;
     }
     // These are never stored in the index.
     _ {

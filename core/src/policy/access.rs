@@ -132,7 +132,7 @@ impl<'a> Resolution<'a> {
             smallvec![(DecidingRule::Inherited, self.export_to.winner().value)];
         let mut consumer_limits = Few::new();
         for guardrail in self.enforcing() {
-            let (rule, limits) = (DecidingRule::Guardrail(guardrail), &guardrail.limits);
+            let (rule, limits) = (DecidingRule::Guardrail(guardrail), &guardrail.limits.inherited);
             export_to_lists.extend(limits.export_to.iter().map(|limit| (rule, &*limit.value)));
             consumer_limits.extend(limits.consumers.iter().map(|limit| (rule, &*limit.value)));
         }

@@ -1,7 +1,7 @@
 //! What a decision comes from, in the words that every answer uses for it.
 
 use crate::base::printable;
-use crate::model::{EXPORT_TO, Kind, Mode};
+use crate::model::{EXPORT_TO, Kind, MarkerKey, Mode};
 use crate::policy::{ExportReason, Resolution, Setter};
 
 impl Setter<'_> {
@@ -11,7 +11,9 @@ impl Setter<'_> {
             Self::Policy(policy) => policy.header.id.to_string(),
             Self::Field(header, field) => match header.id.kind {
                 Kind::Service | Kind::Namespace => {
-                    let marker = if field == EXPORT_TO { "annotation" } else { "label" };
+                    let is_annotation = field == EXPORT_TO
+                        || MarkerKey::ALL.contains(&MarkerKey::Annotation(field));
+                    let marker = if is_annotation { "annotation" } else { "label" };
                     format!("the {}'s {marker} `{field}`", header.id.kind)
                 }
                 _ => format!("the MeshConfig's `{field}`"),

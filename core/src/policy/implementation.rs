@@ -1,7 +1,7 @@
 //! The Services that an implementation of MCS does not export, though the API permits them.
 
 use crate::index::Cluster;
-use crate::model::{Service, ServiceType};
+use crate::model::{AWS_EXPORT_GROUP, Service, ServiceType};
 
 /// Why a ServiceExport of the API group `group` exports nothing of `service`, if that is known.
 pub(crate) fn why_unexportable(
@@ -22,6 +22,7 @@ pub(crate) fn why_unexportable(
         "networking.fleet.azure.com" => {
             service.is_headless.then(|| "Azure Fleet exports no headless Service".to_owned())
         }
+        AWS_EXPORT_GROUP => None,
         _ if cluster.runs_submariner() => only_cluster_ip("Submariner"),
         _ => None,
     }

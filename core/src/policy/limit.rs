@@ -40,10 +40,7 @@ impl fmt::Display for Loss {
 impl<'a> Resolution<'a> {
     /// An enforcing guardrail that does not list `published_as`, if there is one.
     pub(crate) fn forbidding(&self, published_as: PublishingType) -> Option<&'a Guardrail> {
-        self.enforcing().find(|rule| {
-            rule.publishing_types()
-                .is_some_and(|publishing_types| !publishing_types.contains(&published_as))
-        })
+        self.enforcing().find(|rule| rule.forbids_publishing(published_as))
     }
 
     /// An import belongs to the controller that made it, and some replace its annotations, so it gets
@@ -54,8 +51,8 @@ impl<'a> Resolution<'a> {
         directory: &Directory<'a>,
     ) -> bool {
         let (service, home) = (self.service, self.service.header.namespace());
-        let mut limits = self.enforcing().flat_map(|rule| &rule.limits.export_to);
-        service.is_derived
+        let mut limits = self.enforcing().flat_map(|rule| &rule.limits.inherited.export_to);
+        self.is_import()
             && service.annotation().is_none()
             && limits.all(|limit| directory.beyond(default, &limit.value, home).is_empty())
     }
@@ -68,17 +65,17 @@ impl<'a> Resolution<'a> {
     ) -> impl Iterator<Item = Limit> + use<> {
         let limit =
             |field, span, loss| Limit { field, place: guardrail.header.place_of(span), loss };
-        let export = guardrail.limits.export.as_ref().map(|most| {
+        let export = guardrail.limits.inherited.export.as_ref().map(|most| {
             let inherited = self.export.winner().value;
             let loss = (most.value < inherited).then_some(Loss::Mode(inherited, most.value));
             limit(Field::Export, most.span, loss)
         });
-        let export_to = guardrail.limits.export_to.as_ref().map(|most| {
+        let export_to = guardrail.limits.inherited.export_to.as_ref().map(|most| {
             let home = self.service.header.namespace();
             let lost = directory.beyond(self.export_to.winner().value, &most.value, home);
             limit(Field::ExportTo, most.span, (!lost.is_empty()).then_some(Loss::Namespaces(lost)))
         });
-        let consumers = guardrail.limits.consumers.as_ref().map(|most| {
+        let consumers = guardrail.limits.inherited.consumers.as_ref().map(|most| {
             let narrows = !self.consumers.winner().value.is_within(&most.value);
             limit(Field::Consumers, most.span, narrows.then_some(Loss::Callers))
         });

@@ -12,12 +12,16 @@ mod limit;
 mod narrowing;
 pub(crate) mod network;
 mod profile;
+mod request;
 mod resolve;
+mod routes;
 
 pub use access::ReachReason;
 pub(crate) use access::{AccessPolicy, DecidingRule};
 pub(crate) use implementation::why_unexportable;
 pub(crate) use limit::Loss;
-pub(crate) use profile::{ExportMarker, MeshProfile, Request, mesh_profile};
+pub(crate) use profile::{ExportMarker, ImportNeed, MeshProfile, mesh_profile};
+pub(crate) use request::{Request, opens_namespace};
 pub(crate) use resolve::{Candidate, Chain, Resolution, Resolver, Setter};
 pub use resolve::{ExportReason, Level};
+pub(crate) use routes::{Inbound, RouteLeg};

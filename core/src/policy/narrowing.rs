@@ -7,14 +7,14 @@ use crate::policy::{Resolution, Resolver, mesh_profile};
 impl<'a> Resolution<'a> {
     /// The enforcing guardrails that take something away during a suspension.
     pub(crate) fn binding(&self) -> impl Iterator<Item = &'a Guardrail> {
-        let covering = self.guardrails.iter().filter(|(_, how)| self.is_binding(*how));
-        covering.map(|(guardrail, _)| *guardrail).filter(|guardrail| guardrail.enforces)
+        let binding = self.guardrails.iter().filter(|coverage| self.is_binding(**coverage));
+        binding.filter_map(|coverage| coverage.in_force()).filter(|guardrail| guardrail.enforces)
     }
 
     /// A guardrail does not bind if only the fault makes it seem to cover the Service. Otherwise a
     /// misspelling in the ExportMesh would withdraw every export.
-    pub(crate) fn is_binding(&self, coverage: Coverage) -> bool {
-        coverage == Coverage::Covered || coverage == Coverage::Assumed && !self.lacks_labels
+    pub(crate) fn is_binding(&self, coverage: Coverage<'_>) -> bool {
+        !(coverage.is_assumed && self.lacks_labels)
     }
 }
 

@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Place, Span, Spanned, display_variant_names, labels};
+use crate::base::{Place, Span, Spanned, Time, display_variant_names, labels};
 use crate::index::{Cluster, NamespaceIndex, Rules};
 use crate::model::{
-    ClusterLocal, Consumers, Coverage, EXPORT_TO, ExportTo, Guardrail, InlineSettings, Kind, Match,
-    Mode, ObjectHeader, Policy, Service, ServiceType, Subject,
+    ClusterLocal, Consumers, Coverage, EXPORT_TO, ExportTo, Guardrail, InlineSettings, Kind,
+    Marker, Match, Mode, ObjectHeader, Policy, Service, ServiceType, Situation, Subject,
 };
 use crate::policy::{MeshProfile, Request, mesh_profile};
 
@@ -137,7 +137,7 @@ pub(crate) struct Resolution<'a> {
     pub export_to: Chain<'a, &'a ExportTo>,
     pub consumers: Chain<'a, &'a Consumers>,
     /// The guardrails that select it, those with an exception for it included.
-    pub guardrails: Vec<(&'a Guardrail, Coverage)>,
+    pub guardrails: Vec<Coverage<'a>>,
     /// Whether labels that guardrails need may be unknown only because of a fault.
     pub lacks_labels: bool,
     /// The policies that select it.
@@ -151,18 +151,25 @@ pub(crate) struct Resolution<'a> {
 }
 
 impl<'a> Resolution<'a> {
-    /// The guardrails that cover the Service, whether they enforce or warn.
+    /// The guardrails that cover the Service, whether they enforce or warn, each with the limits that
+    /// its exceptions leave.
     pub(crate) fn covering(&self) -> impl Iterator<Item = &'a Guardrail> {
-        self.guardrails.iter().filter(|(_, how)| how.applies()).map(|(guardrail, _)| *guardrail)
+        self.guardrails.iter().filter_map(|coverage| coverage.in_force())
     }
 
     pub(crate) fn enforcing(&self) -> impl Iterator<Item = &'a Guardrail> {
         self.covering().filter(|guardrail| guardrail.enforces)
     }
 
+    /// Anyone can mark a Service as an import, and a mesh acts on its owner's request all the same.
+    pub(crate) fn is_import(&self) -> bool {
+        self.service.is_derived && self.request.is_none()
+    }
+
     /// A namespace sees the Service when all of these accept it.
     pub(crate) fn export_to_lists(&self) -> Vec<&'a ExportTo> {
-        let limits = self.enforcing().filter_map(|guardrail| guardrail.limits.export_to.as_ref());
+        let limits =
+            self.enforcing().filter_map(|guardrail| guardrail.limits.inherited.export_to.as_ref());
         [self.export_to.winner().value]
             .into_iter()
             .chain(limits.map(|limit| &*limit.value))
@@ -277,11 +284,34 @@ impl<'a> Resolver<'a> {
     }
 
     pub(crate) fn resolve(&self, service: &'a Service) -> Resolution<'a> {
+        self.resolve_in(self.situation(), service)
+    }
+
+    /// What `now` turns into as its exceptions lapse, each with the time from which it holds.
+    pub(crate) fn after_lapses(&self, now: &Resolution<'a>) -> Vec<(Time, Resolution<'a>)> {
+        let mut later = Vec::<(Time, Resolution<'a>)>::new();
+        loop {
+            let coverage = later.last().map_or(now, |(_, last)| last).guardrails.iter();
+            let Some(lapse) = coverage.filter_map(|it| it.exception?.until()).min() else {
+                return later;
+            };
+            let at = Situation { now: Some(lapse), ..self.situation() };
+            later.push((lapse, self.resolve_in(at, now.service)));
+        }
+    }
+
+    pub(crate) fn situation(&self) -> Situation<'a> {
+        Situation { cluster: self.cluster, namespace: self.namespace, now: self.index.options.now }
+    }
+
+    fn resolve_in(&self, at: Situation<'_>, service: &'a Service) -> Resolution<'a> {
         let mut resolution = self.inherit(service);
         let config = self.rules.mesh_config.as_deref();
-        resolution.guardrails = self.coverage(Kind::Service, service.subject()).collect();
-        let assumed = resolution.guardrails.iter().filter(|(_, how)| *how == Coverage::Assumed);
-        resolution.unknown_matches.extend(assumed.map(|(guardrail, _)| &guardrail.header));
+        let coverage = |rule: &&'a Guardrail| rule.coverage(Kind::Service, at, service.subject());
+        resolution.guardrails = self.guardrails.iter().flat_map(coverage).collect();
+        let assumed = resolution.guardrails.iter().filter(|coverage| coverage.is_assumed);
+        resolution.unknown_matches.extend(assumed.map(|coverage| &coverage.guardrail.header));
+        resolution.unknown_matches.dedup_by_key(|rule| &rule.id);
         let limits = resolution.enforcing().map(Guardrail::export_limit);
         resolution.mode = limits.fold(resolution.export.winner().value, Mode::min);
 
@@ -294,7 +324,7 @@ impl<'a> Resolver<'a> {
 
         resolution.reason = match resolution.mode {
             _ if service.r#type == ServiceType::ExternalName => ExportReason::ExternalName,
-            _ if service.is_derived => ExportReason::Derived,
+            _ if resolution.is_import() => ExportReason::Derived,
             _ if discovered != Match::Yes => ExportReason::NotDiscovered,
             Mode::Never => ExportReason::Never,
             Mode::Auto => ExportReason::Auto,
@@ -309,10 +339,19 @@ impl<'a> Resolver<'a> {
         &self,
         kind: Kind,
         object: Subject<'_>,
-    ) -> impl Iterator<Item = (&'a Guardrail, Coverage)> {
-        (self.guardrails.iter())
-            .map(move |&rule| (rule, rule.coverage(kind, self.cluster, self.namespace, object)))
-            .filter(|(_, coverage)| *coverage != Coverage::Outside)
+    ) -> impl Iterator<Item = Coverage<'a>> {
+        self.guardrails.iter().flat_map(move |rule| rule.coverage(kind, self.situation(), object))
+    }
+
+    /// The guardrails that select the Service of this name. Without the Service, they are those
+    /// that will select it whatever its labels.
+    pub(crate) fn coverage_of_service(&self, name: &str) -> Vec<Coverage<'a>> {
+        match self.objects.services.get(name) {
+            Some(service) => self.coverage(Kind::Service, service.subject()).collect(),
+            None => (self.guardrails.iter())
+                .filter_map(|rule| rule.for_any_service_named(name, self.situation()))
+                .collect(),
+        }
     }
 
     /// Walks the table of inheritance from its first row to its last.
@@ -338,12 +377,9 @@ impl<'a> Resolver<'a> {
         };
 
         chains.inherit_inline(Level::Service, header, &service.inline);
-        if let Some((label, span)) = self.profile().opt_out(service) {
-            chains.export.add(
-                Level::Service,
-                Setter::Field(header, label),
-                Some((Mode::Never, span)),
-            );
+        if let Some(Marker { key, span, .. }) = self.profile().opt_out(service) {
+            let setter = Setter::Field(header, key.name());
+            chains.export.add(Level::Service, setter, Some((Mode::Never, *span)));
         }
         chains.inherit_policies(Level::Service, &self.service_policies);
 

@@ -16,13 +16,14 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 rules: {{- include "exportgate.watchRules" . | nindent 0 }}
 {{- include "exportgate.kindRules" (list . "ByRules") }}
+{{- include "exportgate.kindRules" (list . "Routes") }}
 {{- include "exportgate.kindRules" (list . "Owned") }}
 {{- /* A dry run has no permission to write. */}}
 {{- if not .Values.controller.dryRun }}
 - apiGroups: [""]
   resources: [services]
   verbs: [patch]
-- apiGroups: [multicluster.x-k8s.io, net.gke.io, networking.fleet.azure.com]
+- apiGroups: [multicluster.x-k8s.io, net.gke.io, networking.fleet.azure.com, application-networking.k8s.aws]
   resources: [serviceexports]
   verbs: [create, patch, delete]
 - apiGroups: [exportgate.io]

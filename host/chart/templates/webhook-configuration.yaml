@@ -122,6 +122,11 @@ webhooks:
     apiVersions: [v1]
     operations: [CREATE, UPDATE]
     resources: [services/status, namespaces/status, namespaces/finalize]
+  # An annotation can give an Ingress its class, and a backend.
+  - apiGroups: [networking.k8s.io]
+    apiVersions: [v1]
+    operations: [UPDATE]
+    resources: [ingresses/status]
   {{- include "exportgate.reviewRules" (list . "Guarded") }}
 # Only admins write these, and they must be able to while the webhook is down.
 - name: rules.exportgate.io
@@ -132,6 +137,11 @@ webhooks:
   clientConfig: {{ toJson $client }}
   rules:
   {{- include "exportgate.reviewRules" (list . "FailOpen") }}
+  # To delete a rule can widen. That is never refused, and only goes into the audit trail.
+  - apiGroups: [exportgate.io]
+    apiVersions: ["*"]
+    operations: [DELETE]
+    resources: [exportmeshes, exportguardrails, serviceexportpolicies]
 {{- if $writer }}
 # The controller's writes are judged too, but it must be able to narrow while the webhook is down.
 - name: controller.exportgate.io

@@ -14,7 +14,7 @@ metadata:
   name: {{ $name }}
   labels: {{- $labels | nindent 4 }}
 rules: {{- include "exportgate.watchRules" . | nindent 0 }}
-{{- /* These only serve the warning that a write breaks a route. */}}
+{{- /* These show whether a write breaks a route, or completes one that is forbidden. */}}
 - apiGroups: [networking.istio.io]
   resources: [virtualservices]
   verbs: [list, watch]

@@ -8,7 +8,7 @@ use exportgate_core::Review;
 
 use super::Answer;
 use super::sandbox::SandboxArgs;
-use crate::input::{InputArgs, STDIN};
+use crate::input::{InputArgs, NetworkNeed, STDIN};
 use crate::output::Console;
 use crate::webhook::Question;
 
@@ -38,7 +38,7 @@ pub(super) struct Admit {
 impl Admit {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
         ensure!(!io::stdin().is_terminal(), "give the AdmissionReview on standard input, with `<`");
-        let manifests = self.input.read(console)?;
+        let manifests = self.input.read_with(NetworkNeed::Routes, console)?;
         ensure!(
             manifests.sources().iter().all(|source| &*source.name != STDIN),
             "standard input is for the review, so `-f` needs a file or a folder"
@@ -48,6 +48,7 @@ impl Admit {
         bounded.read_to_end(&mut review).context("cannot read standard input")?;
         let mut admit = exportgate_core::Admit::new(Review::read(&review)?);
         (admit.cluster, admit.audit) = (self.cluster, self.audit);
+        admit.now = manifests.now().filter(|_| admit.review.kind() == "ExportGuardrail");
 
         console.progress().phase("compiling the engine module");
         let mut instance = manifests.into_instance(&self.sandbox.compile()?, console)?;

@@ -1,7 +1,6 @@
 //! `exportgate decide`
 
 use std::io::{self, Write};
-use std::sync::Arc;
 
 use anyhow::Result;
 use clap::Args;
@@ -11,7 +10,7 @@ use exportgate_core::{Decision, Decisions, Selection};
 use super::{Answer, EngineChoice};
 use crate::input::InputArgs;
 use crate::output::style::{FAINT, GOOD, PLAIN, STRONG, WARNING, paint};
-use crate::output::{Cell, Console, Format, Table, counted};
+use crate::output::{Cell, Console, Format, Table, counted, fitted};
 
 const HEADINGS: [&str; 8] =
     ["CLUSTER", "SERVICE", "EXPORTED", "REASON", "LEVEL", "VISIBLE TO", "CALLERS", "LIMITED BY"];
@@ -118,7 +117,7 @@ impl Decide {
     fn cells(&self, decision: &Decision) -> [Cell; 8] {
         let limited_by = match &*decision.limited_by {
             [] => Cell::new(FAINT, "-"),
-            names => Cell::new(WARNING, self.list(names)),
+            names => Cell::new(WARNING, fitted(names, self.wide)),
         };
         [
             Cell::new(PLAIN, &decision.cluster),
@@ -126,7 +125,7 @@ impl Decide {
             if decision.exported { Cell::new(GOOD, "yes") } else { Cell::new(FAINT, "no") },
             Cell::new(PLAIN, decision.reason),
             Cell::new(PLAIN, decision.decided_by.export.level),
-            Cell::new(PLAIN, self.list(&decision.export_to)),
+            Cell::new(PLAIN, fitted(&decision.export_to, self.wide)),
             if decision.consumers_restricted {
                 Cell::new(PLAIN, "some")
             } else {
@@ -134,18 +133,5 @@ impl Decide {
             },
             limited_by,
         ]
-    }
-
-    /// As many names as fit a narrow column, and how many more there are.
-    fn list(&self, names: &[Arc<str>]) -> String {
-        let mut room = if self.wide { usize::MAX } else { 36 };
-        let fitting = names.iter().map_while(|name| {
-            room = room.checked_sub(name.len() + 1)?;
-            Some(())
-        });
-        match names.split_at_checked(fitting.count().max(1)) {
-            Some((shown, rest @ [_, ..])) => format!("{},+{}", shown.join(","), rest.len()),
-            _ => names.join(","),
-        }
     }
 }

@@ -6,7 +6,7 @@ use exportgate_core::ServiceName;
 use serde_json::json;
 
 use super::Answer;
-use crate::input::InputArgs;
+use crate::input::{InputArgs, NetworkNeed};
 use crate::output::{Console, Format, explanation};
 
 /// Show how one Service's decision came about, with the file and line of each step
@@ -33,7 +33,7 @@ pub(super) struct Explain {
 
 impl Explain {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
-        let copies = self.input.fleet(console)?.explain(&self.service)?;
+        let copies = self.input.fleet_with(NetworkNeed::Routes, console)?.explain(&self.service)?;
         console.answer(self.output, &json!({"services": copies}), |out| {
             for (index, copy) in copies.iter().enumerate() {
                 if index > 0 {

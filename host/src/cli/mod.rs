@@ -14,6 +14,7 @@ mod explain;
 mod module;
 mod reach;
 mod render;
+mod report;
 mod sandbox;
 mod serve;
 mod test;
@@ -54,6 +55,7 @@ enum Command {
     Check(check::Check),
     Test(test::Test),
     Diff(diff::Diff),
+    Report(report::Report),
     Render(render::Render),
     Admit(admit::Admit),
     Serve(serve::Serve),
@@ -106,6 +108,7 @@ pub(crate) fn run() -> ExitCode {
         Command::Check(command) => command.run(console),
         Command::Test(command) => command.run(console),
         Command::Diff(command) => command.run(console),
+        Command::Report(command) => command.run(console),
         Command::Render(command) => command.run(console),
         Command::Admit(command) => command.run(console),
         Command::Serve(command) => command.run(console),

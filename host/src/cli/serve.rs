@@ -95,7 +95,13 @@ impl Serve {
             let listener = listener.with_context(|| format!("cannot listen on {}", self.listen))?;
             let certificate = (self.tls_cert.clone().zip(self.tls_key.clone()))
                 .map(|(chain, key)| CertificateFiles { chain, key });
-            let reviewer = Reviewer::new(subject, pool, self.audit, self.controller_user.clone());
+            let reviewer = Reviewer::new(
+                subject,
+                pool,
+                self.reading.clock(),
+                self.audit,
+                self.controller_user.clone(),
+            );
             webhook::serve(listener, certificate, reviewer, self.drain).await
         })?;
         Ok(Answer::Yes)
@@ -105,16 +111,20 @@ impl Serve {
         let locations: Vec<_> =
             self.files.iter().map(|path| Location::from_argument(path)).collect();
         let manifests = self.reading.read(&locations, console)?;
-        let load = manifests.load_request().into();
+        let (load, is_dated) = (manifests.load_request().into(), manifests.may_be_dated());
         manifests.into_fleet(console)?.check_servable(self.cluster.as_deref())?;
-        Ok(Subject::Files { load, cluster: self.cluster.clone() })
+        Ok(Subject::Files { load, cluster: self.cluster.clone(), is_dated })
     }
 
     async fn watch(&self) -> Result<Subject> {
         let name = self.cluster.as_deref().unwrap_or(exportgate_core::ONLY_CLUSTER);
         let mut cluster = LiveCluster::new(name, self.reading.options())?;
         cluster.set_budget(self.budget.budget());
-        let live = Live::watch(live::connect(self.kubeconfig.as_deref()).await?, cluster);
+        let live = Live::watch(
+            live::connect(self.kubeconfig.as_deref()).await?,
+            cluster,
+            self.reading.clock(),
+        );
         live.watch_routes();
         Ok(Subject::Live(live))
     }

@@ -36,7 +36,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tracing::{info, warn};
 
-use crate::live::Live;
+use crate::live::{Clock, Live};
 use lease::Election;
 use metrics::Metrics;
 use registry::Publisher;
@@ -74,7 +74,7 @@ pub(crate) async fn run(
     let namespace = lease_namespace.as_deref().unwrap_or(client.default_namespace());
     let identity = identity();
     info!(identity, dry_run = is_dry_run, "starting");
-    let live = Live::watch(client.clone(), cluster);
+    let live = Live::watch(client.clone(), cluster, Clock::default());
     let mut election = (!is_dry_run)
         .then(|| Election::new(live.clone(), &client, namespace, identity.clone(), lease_seconds));
     let controller = Arc::new(Controller {

@@ -121,6 +121,10 @@ impl Worker {
                 self.dirty.iter_mut().for_each(|dirty| dirty.extend([namespace.into()]));
                 self.survey_in(SETTLE_LONGER);
             }
+            // Only the guardrails' statuses follow these.
+            kind if Resource::needed_for(Need::Routes).any(|it| it.kind.name == kind) => {
+                self.survey_in(SETTLE_LONGER);
+            }
             // The status of a rule, which most likely we have just written.
             _ if self.is_reported(key) => self.queue.add(Lane::Prompt, Task::Status(key.clone())),
             _ => self.mark_all_dirty(),
@@ -160,6 +164,7 @@ impl Worker {
     /// Does what is due, and tells when more will be.
     fn advance(&mut self) -> Option<Instant> {
         let (controller, now) = (self.controller.clone(), Instant::now());
+        controller.live.keep_time();
         let (state, mut planning) = (controller.live.state(), None);
         let new_planning = || Planning::new(&controller.client, &controller.live, &state);
         if self.next_survey.take_if(|time| *time <= now).is_some() {

@@ -12,13 +12,14 @@ use anyhow::Result;
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use exportgate_core::api::Request;
-use exportgate_core::{Finding, Fleet, Input, Options, Profile, Source};
+use exportgate_core::{Finding, Fleet, Input, Options, Profile, Source, Time};
 use serde::Deserialize;
 
 pub(crate) use contexts::{ContextArgs, Contexts};
 pub(crate) use files::{Files, Location, STDIN};
 
 use crate::engine::{Engine, Instance};
+use crate::live::Clock;
 pub(crate) use crate::live::NetworkNeed;
 use crate::output::Console;
 
@@ -55,13 +56,17 @@ pub(crate) struct ReadingArgs {
     namespace: Option<String>,
 
     /// Override the ExportMesh's profile
-    #[arg(long, value_parser = PossibleValuesParser::new(["MCS", "Istio", "IstioAmbient"])
+    #[arg(long, value_parser = PossibleValuesParser::new(["MCS", "Istio", "IstioAmbient", "Cilium", "Linkerd"])
         .try_map(|name| name.parse::<Profile>()))]
     profile: Option<Profile>,
 
     /// Override the ExportMesh's root namespace
     #[arg(long, value_name = "NAMESPACE")]
     root_namespace: Option<String>,
+
+    /// The time by which exceptions lapse, such as 2027-01-31T00:00:00Z [default: the clock's]
+    #[arg(long, value_name = "TIME")]
+    now: Option<Time>,
 }
 
 impl InputArgs {
@@ -78,10 +83,6 @@ impl InputArgs {
         Ok(manifests)
     }
 
-    pub(crate) fn fleet(&self, console: &mut Console) -> Result<Fleet> {
-        self.read(console)?.into_fleet(console)
-    }
-
     pub(crate) fn fleet_with(&self, need: NetworkNeed, console: &mut Console) -> Result<Fleet> {
         self.read_with(need, console)?.into_fleet(console)
     }
@@ -92,10 +93,14 @@ impl ReadingArgs {
         Files::excluding(&self.exclude)
     }
 
+    pub(crate) fn clock(&self) -> Clock {
+        Clock(self.now)
+    }
+
     pub(crate) fn options(&self) -> Options {
         let mut options = Options::default();
         options.namespace.clone_from(&self.namespace);
-        options.profile = self.profile;
+        (options.profile, options.now) = (self.profile, Some(self.clock().now()));
         options.root_namespace.clone_from(&self.root_namespace);
         options
     }
@@ -196,6 +201,18 @@ impl Manifests {
 
     pub(crate) fn load_request(&self) -> Request {
         let (sources, unbuilt) = (self.files.sources.clone(), self.files.unbuilt.clone());
-        Request::load(sources, self.options.clone(), unbuilt)
+        let mut options = self.options.clone();
+        options.now = options.now.filter(|_| self.may_be_dated());
+        Request::load(sources, options, unbuilt)
+    }
+
+    /// An engine module that knows no dates refuses a request that has the time, so it gets none
+    /// where that can make no difference.
+    pub(crate) fn may_be_dated(&self) -> bool {
+        self.sources().iter().any(|source| source.text.contains("until"))
+    }
+
+    pub(crate) fn now(&self) -> Option<Time> {
+        self.options.now
     }
 }

@@ -55,10 +55,15 @@ impl Feed {
         self.list(Request::list_metadata, visit).await.map(drop)
     }
 
+    /// The same with each object whole.
+    pub(super) async fn list_whole(&self, visit: impl FnMut(Stored)) -> Result<()> {
+        self.list(Request::list, visit).await.map(drop)
+    }
+
     /// The first of its objects. Unlike a request for one object, it needs no permission to `get`.
     pub(super) async fn first(&self) -> Result<Option<Stored>> {
         let mut first = None;
-        self.list(Request::list, |object| _ = first.get_or_insert(object)).await?;
+        self.list_whole(|object| _ = first.get_or_insert(object)).await?;
         Ok(first)
     }
 

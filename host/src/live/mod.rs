@@ -6,6 +6,7 @@
 //! May use: nothing.
 
 mod client;
+mod clock;
 mod confirm;
 mod feed;
 mod need;
@@ -27,6 +28,7 @@ use tokio::sync::broadcast;
 use tokio::task::block_in_place;
 
 pub(crate) use client::{cause, connect, connect_to, read_kubeconfig};
+pub(crate) use clock::Clock;
 pub(crate) use confirm::{Checks, Confirmer, Unconfirmed};
 pub(crate) use feed::{Event, Feed, status_of, within};
 pub(crate) use need::NetworkNeed;
@@ -46,6 +48,7 @@ pub(crate) struct Live(Arc<Shared>);
 
 struct Shared {
     client: Client,
+    clock: Clock,
     state: RwLock<State>,
     changes: broadcast::Sender<ObjectKey>,
     /// Signalled whenever a list ends, a watch fails or begins again, or the ExportMesh changes.
@@ -57,9 +60,11 @@ struct Shared {
 
 impl Live {
     /// Starts to fill `cluster`, which is empty.
-    pub(crate) fn watch(client: Client, cluster: LiveCluster) -> Self {
+    pub(crate) fn watch(client: Client, mut cluster: LiveCluster, clock: Clock) -> Self {
+        cluster.set_time(clock.now());
         let live = Self(Arc::new(Shared {
             client,
+            clock,
             state: RwLock::new(State::new(cluster)),
             changes: broadcast::Sender::new(BACKLOG),
             progress: tokio::sync::watch::Sender::new(()),
@@ -74,24 +79,29 @@ impl Live {
         }
         tokio::spawn(watch::policies_that_fit_again(live.clone()));
         tokio::spawn(confirm::probe(live.clone()));
+        tokio::spawn(clock::tick(live.clone()));
         live
     }
 
     /// Starts to watch a kind that only some rules read, unless it is watched already. Nothing
     /// waits for it: [`State::served`] tells when it has been listed.
     pub(crate) fn watch_also(&self, kind: &str) {
-        let mut further = Resource::needed_for(Need::ByRules).filter(|resource| resource.is(kind));
+        let further = [Need::ByRules, Need::Routes].into_iter().flat_map(Resource::needed_for);
         let mut started = self.0.further.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(resource) = further.find(|resource| started.insert(*resource)) {
-            tokio::spawn(watch::everywhere(self.clone(), resource));
+        for resource in further.filter(|it| it.is(kind) && started.insert(*it)) {
+            if resource.kind.need == Need::Routes {
+                let consequence = "no guardrail's status counts such objects";
+                tokio::spawn(watch::if_permitted(self.clone(), resource, consequence));
+            } else {
+                tokio::spawn(watch::everywhere(self.clone(), resource));
+            }
         }
     }
 
-    /// Starts to watch what shows whether a write breaks a route. Nothing waits for that.
+    /// Starts to watch what shows whether a write breaks or completes a route. Nothing waits for that.
     pub(crate) fn watch_routes(&self) {
-        let services = Resource::needed_for(Need::ByRules).filter(|it| it.is("VirtualService"));
-        for resource in services.chain(Resource::needed_for(Need::Routes)) {
-            let consequence = "there is no warning when a write breaks such a route";
+        for resource in Resource::of_routes() {
+            let consequence = "a write to another object is judged as if there were none of these";
             tokio::spawn(watch::if_permitted(self.clone(), resource, consequence));
         }
     }
@@ -178,5 +188,27 @@ impl Live {
         let found = found.map_err(|error| anyhow!("cannot get {key}: {}", cause(&error)))?;
         let Some(object) = found else { return Ok(None) };
         Ok(LiveObject::read_as(key, &object.into_json(&served)?))
+    }
+
+    /// The same for the routes or the ReferenceGrants of the kind and the namespace that `key` has.
+    /// They are asked for even if they may not be watched, since to miss one would admit a write.
+    pub(crate) async fn list(&self, key: &ObjectKey) -> Result<Vec<LiveObject>> {
+        let (client, kind) = (&self.0.client, key.kind());
+        let resource = Resource::of_routes().find(|it| it.group == key.group() && it.is(&kind));
+        let Some(resource) = resource else { return Ok(Vec::new()) };
+        let failed = |error| anyhow!("cannot list `{resource}`: {}", cause(&error));
+        let Some(served) = within(FETCH_TIME, resource.discover(client)).await.map_err(failed)?
+        else {
+            return Ok(Vec::new());
+        };
+        let (feed, mut listed) =
+            (resource.feed(client, &served, key.namespace(), None), Vec::new());
+        feed.list_whole(|object| listed.push(object)).await.map_err(failed)?;
+        let read = |object: Stored| {
+            let name = object.metadata.name.as_deref()?;
+            let key = ObjectKey::new(resource.group, &kind, key.namespace(), name)?;
+            LiveObject::read_as(&key, &object.into_json(&served).ok()?)
+        };
+        Ok(listed.into_iter().filter_map(read).collect())
     }
 }

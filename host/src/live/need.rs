@@ -8,6 +8,10 @@ pub(crate) enum NetworkNeed {
     Nothing,
     /// Which Services have EndpointSlices.
     Endpoints,
+    /// The routes that lead to Services.
+    Routes,
+    /// Those, and all that `report` has to say that it does not judge.
+    Exposure,
     /// All that `check` and `diff` judge.
     Policies,
     /// All that one pod's filter holds.
@@ -26,8 +30,8 @@ impl NetworkNeed {
     /// The kinds without which the command gives no answer.
     pub(super) fn required(self) -> &'static [Need] {
         match self {
-            Self::Nothing | Self::Calls => &[],
-            Self::Endpoints => &[Need::Endpoints],
+            Self::Nothing | Self::Routes | Self::Calls => &[],
+            Self::Endpoints | Self::Exposure => &[Need::Endpoints],
             Self::Policies => &[Need::Endpoints, Need::NetworkPolicies],
             Self::PoliciesAndPods | Self::CallsOfPods => {
                 &[Need::Endpoints, Need::NetworkPolicies, Need::Pods]
@@ -40,6 +44,8 @@ impl NetworkNeed {
         use Need::{IstioPolicies, NetworkPolicies, Pods, Presence, Routes, Workloads};
         match self {
             Self::Nothing | Self::Endpoints | Self::PoliciesAndPods => &[],
+            Self::Routes => &[Routes],
+            Self::Exposure => &[NetworkPolicies, IstioPolicies, Routes, Presence],
             Self::Policies => &[IstioPolicies, Routes, Presence],
             Self::Calls => &[NetworkPolicies, Pods, Workloads, IstioPolicies, Routes, Presence],
             Self::CallsOfPods => &[Workloads, IstioPolicies, Routes, Presence],

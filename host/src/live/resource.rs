@@ -28,6 +28,12 @@ impl Resource {
         Self::needed_for(Need::MeshConfig).filter(|resource| resource.is("ConfigMap"))
     }
 
+    /// The VirtualServices, the routes, the Gateways and the ReferenceGrants.
+    pub(super) fn of_routes() -> impl Iterator<Item = Self> {
+        let virtual_services = Self::needed_for(Need::ByRules).filter(|it| it.is("VirtualService"));
+        virtual_services.chain(Self::needed_for(Need::Routes))
+    }
+
     pub(super) fn is(self, kind: &str) -> bool {
         self.kind.name == kind
     }
@@ -43,7 +49,7 @@ impl Resource {
         let is_owned = self.kind.need == Need::Owned;
         let label_selector = if is_owned {
             Some(format!("{}={}", MANAGED_BY.0, MANAGED_BY.1))
-        } else if self.kind.need == Need::Presence {
+        } else if self.kind.need == Need::Presence && self.is("WasmPlugin") {
             Some(format!("{}!={}", MANAGED_BY.0, MANAGED_BY.1))
         } else {
             self.is("MutatingWebhookConfiguration").then(|| "istio.io/tag=default".to_owned())
@@ -60,6 +66,10 @@ impl Resource {
         match self.kind.name {
             "MutatingWebhookConfiguration" => {
                 Some("Istio's revision tag `default` is known only from its Service")
+            }
+            // Roles that were written for release 0.1.0 lack this group.
+            "ServiceExport" if self.group == "application-networking.k8s.aws" => {
+                Some("its requests for exports are not seen")
             }
             "EndpointSlice" => Some("every Service without a selector is taken to have endpoints"),
             _ => None,

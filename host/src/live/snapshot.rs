@@ -77,18 +77,18 @@ impl Snapshot {
             let [required, optional] = [need.required(), need.optional()]
                 .map(|needs| needs.iter().copied().flat_map(Resource::needed_for).collect());
             let mut sources = self.list_all(required, None).await?;
-            sources.extend(self.list_permitted(optional, need == NetworkNeed::Policies).await?);
+            sources.extend(self.list_permitted(optional, need).await?);
             self.network.insert(need, sources);
         }
         Ok(self.network.get(&need).map_or(&[], Vec::as_slice))
     }
 
     /// Tells the core of each kind that is left out, so that a verdict can name it. A command whose
-    /// answer has no place for that `warns`.
+    /// answer has no place for that warns.
     async fn list_permitted(
         &mut self,
         resources: Vec<Resource>,
-        warns: bool,
+        need: NetworkNeed,
     ) -> Result<Vec<Source>> {
         let listings = join_all(resources.iter().map(|resource| self.list(*resource, None))).await;
         let (mut sources, mut forbidden) = (Vec::new(), Vec::new());
@@ -96,6 +96,7 @@ impl Snapshot {
             match (listing, resource.kind.need) {
                 (Ok(Listing::Objects(objects)), _) => sources.extend(objects),
                 (Ok(Listing::NotInstalled), Need::Presence | Need::NetworkPolicies) => {}
+                (Ok(Listing::NotInstalled), _) if need == NetworkNeed::Exposure => {}
                 (Ok(Listing::NotInstalled), _) | (_, Need::Presence) => {
                     sources.push(self.unlisted(resource));
                 }
@@ -106,7 +107,7 @@ impl Snapshot {
                 (Err(error), _) => return Err(error.context(format!("cannot list `{resource}`"))),
             }
         }
-        if warns && !forbidden.is_empty() {
+        if matches!(need, NetworkNeed::Routes | NetworkNeed::Policies) && !forbidden.is_empty() {
             self.denied
                 .insert(format!("may not list {}, so they are not checked", forbidden.join(", ")));
         }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use exportgate_core::diff::{Access, Aspect, Change, Diff, Presence};
-use exportgate_core::printable;
 
+use super::markdown::{code, markdown};
 use super::style::{BAD, FAINT, GOOD, PLACE, PLAIN, STRONG, WARNING, paint};
 use super::{Cell, Table, counted};
 
@@ -75,6 +75,9 @@ fn broken_routes(diff: &Diff) -> String {
 /// What goes with `who`: a call that shows it, or that it could not be ruled out.
 fn remark(access: &Access) -> Option<String> {
     match &access.example {
+        _ if matches!(access.aspect, Aspect::Authorization | Aspect::Import) => {
+            Some("perhaps: only the text is compared".to_owned())
+        }
         _ if !access.certain => Some("perhaps: the rules are too intricate to compare".to_owned()),
         Some(_) if access.aspect == Aspect::Ports => None,
         example => example.as_ref().map(|example| format!("such as `{example}`")),
@@ -176,23 +179,4 @@ fn row(entry @ Entry { change, clusters }: &Entry<'_>) -> String {
     let clusters = clusters.iter().map(|name| code(name)).collect::<Vec<_>>().join(", ");
     let causes = lines(change.causes.iter().map(|cause| markdown(cause)).collect());
     format!("| {object} | {clusters} | {gains} | {losses} | {causes} |")
-}
-
-/// A message within a table's cell. What it has in backticks is code, and nothing else is markup.
-fn markdown(message: &str) -> String {
-    let escape = |c: char| {
-        let is_markup = c.is_ascii_punctuation() && !",;'".contains(c);
-        is_markup.then_some('\\').into_iter().chain([c])
-    };
-    let parts = message.split('`').zip([false, true].into_iter().cycle());
-    let part = |(text, is_code): (&str, bool)| {
-        if is_code { code(text) } else { printable(text).chars().flat_map(escape).collect() }
-    };
-    parts.map(part).collect::<Vec<String>>().concat().replace("``", "` `")
-}
-
-/// `text` as code within a table's cell, which nothing in it can end.
-fn code(text: &str) -> String {
-    let text = printable(text).replace('`', "'").replace("\\|", "\\ |").replace('|', "\\|");
-    if text.is_empty() { text } else { format!("`{text}`") }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
-use exportgate_core::{Cut, Effect, Explanation, FieldChain, Place, Step};
+use exportgate_core::{Cut, Effect, Explanation, FieldChain, GuardrailException, Place, Step};
 
 use super::style::{BAD, FAINT, GOOD, PLACE, PLAIN, STRONG, WARNING, paint};
 use super::{Cell, Diagnostics, Table};
@@ -56,6 +56,17 @@ fn add_chain(table: &mut Table, chain: &FieldChain) {
     }
 }
 
+/// None where the remark that the limit is lifted says all that there is to say.
+fn exception(exception: &GuardrailException, effect: Effect) -> Option<String> {
+    let terms = super::report::terms(exception);
+    match (effect, terms.is_empty()) {
+        (Effect::Excepted, true) => None,
+        (Effect::Excepted, false) => Some(terms),
+        (_, true) => Some("an exception sets this limit".to_owned()),
+        (_, false) => Some(format!("an exception sets this limit: {terms}")),
+    }
+}
+
 /// A step or a cut.
 struct Link<'a> {
     /// What it did, in a word, and the style of that word.
@@ -98,6 +109,7 @@ impl<'a> Link<'a> {
             place: Some(&cut.place),
             remarks: [effect]
                 .into_iter()
+                .chain(cut.exception.as_ref().and_then(|it| exception(it, cut.effect)))
                 .chain(message.map(|text| format!("\"{text}\"")))
                 .collect(),
         }

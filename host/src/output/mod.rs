@@ -6,7 +6,10 @@ pub(crate) mod annotations;
 pub(crate) mod changes;
 mod diagnostic;
 pub(crate) mod explanation;
+mod markdown;
 mod progress;
+pub(crate) mod report;
+pub(crate) mod spreadsheet;
 pub(crate) mod style;
 mod table;
 pub(crate) mod verdict;
@@ -21,7 +24,7 @@ use serde::Serialize;
 
 pub(crate) use diagnostic::Diagnostics;
 use progress::Progress;
-pub(crate) use table::{Cell, Table};
+pub(crate) use table::{Cell, Table, fitted};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Format {

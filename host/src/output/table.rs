@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use anstyle::Style;
 use exportgate_core::printable;
@@ -83,5 +84,18 @@ impl Table {
             writeln!(out)?;
         }
         Ok(())
+    }
+}
+
+/// As many names as fit a narrow column, and how many more there are; or all, if it is `wide`.
+pub(crate) fn fitted(names: &[Arc<str>], wide: bool) -> String {
+    let mut room = if wide { usize::MAX } else { 36 };
+    let fitting = names.iter().map_while(|name| {
+        room = room.checked_sub(name.len() + 1)?;
+        Some(())
+    });
+    match names.split_at_checked(fitting.count().max(1)) {
+        Some((shown, rest @ [_, ..])) => format!("{},+{}", shown.join(","), rest.len()),
+        _ => names.join(","),
     }
 }

@@ -16,7 +16,7 @@ use super::lock;
 use super::metrics::Metrics;
 use super::pool::{Busy, Pool, Rules};
 use crate::engine::DeadlineExceeded;
-use crate::live::Live;
+use crate::live::{Clock, Live};
 
 /// For the MeshConfig to arrive from a place that the ExportMesh has just named.
 const SYNC_TIME: Duration = Duration::from_secs(1);
@@ -24,7 +24,7 @@ const SYNC_TIME: Duration = Duration::from_secs(1);
 /// What writes are judged against.
 pub(crate) enum Subject {
     /// Each instance loads the whole input, and answers for one of its clusters.
-    Files { load: Box<Request>, cluster: Option<String> },
+    Files { load: Box<Request>, cluster: Option<String>, is_dated: bool },
     /// Instances load the rules alone.
     Live(Live),
 }
@@ -32,6 +32,7 @@ pub(crate) enum Subject {
 pub(crate) struct Reviewer {
     subject: Subject,
     pool: Arc<Pool>,
+    clock: Clock,
     /// None until the state is complete.
     rules: Mutex<Option<Arc<Rules>>>,
     freshness: Freshness,
@@ -58,6 +59,7 @@ impl Reviewer {
     pub(crate) fn new(
         subject: Subject,
         pool: Arc<Pool>,
+        clock: Clock,
         audit: bool,
         controller_user: Option<String>,
     ) -> Self {
@@ -65,6 +67,7 @@ impl Reviewer {
         Self {
             subject,
             pool,
+            clock,
             rules,
             freshness,
             is_retired,
@@ -138,7 +141,9 @@ impl Reviewer {
         let rules = self.loaded_rules()?;
         let live = match &self.subject {
             Subject::Live(live) => live,
-            Subject::Files { cluster, .. } => {
+            Subject::Files { cluster, is_dated, .. } => {
+                let needs_time = *is_dated || admit.review.kind() == "ExportGuardrail";
+                admit.now = needs_time.then(|| self.clock.now());
                 admit.cluster.clone_from(cluster);
                 return Ok(self.pool.judge(&rules, admit).await?);
             }
@@ -146,6 +151,7 @@ impl Reviewer {
         timeout(SYNC_TIME, live.settled()).await.unwrap_or_default();
         let prepare = |admit: &mut Admit| {
             let state = live.state();
+            admit.now = Some(self.clock.now());
             let rules = self.refresh(&state.cluster)?;
             anyhow::Ok((state.is_synced(), admit.prepare(&state.cluster), rules))
         };
@@ -163,6 +169,10 @@ impl Reviewer {
             admit.doubt("the webhook cannot read the MeshConfig where the ExportMesh says it is");
         }
         self.look_up(live, &missing, admit).await?;
+        let listed = try_join_all(admit.to_list().iter().map(|key| live.list(key))).await;
+        for object in listed.map_err(|cause| Failure("lookup", cause))?.into_iter().flatten() {
+            admit.bring(object);
+        }
         if admit.widens()
             && admit.review.kind() != "Namespace"
             && let Some(home) = ObjectKey::new("", "Namespace", None, admit.review.namespace())
@@ -236,13 +246,14 @@ fn log(review: &Review, ReviewResponse { response, .. }: &ReviewResponse) {
                 user = review.user(),
                 dry_run = review.is_dry_run(),
                 verdict = $verdict,
+                gain = response.gain(),
                 cause = response.message().or(response.warnings.first().map(String::as_str)),
                 "reviewed"
             )
         };
     }
     match response.verdict() {
-        verdict @ "allowed" => at_level!(debug, verdict),
+        verdict @ "allowed" if response.gain().is_none() => at_level!(debug, verdict),
         verdict => at_level!(info, verdict),
     }
 }

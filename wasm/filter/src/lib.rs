@@ -6,6 +6,7 @@
 
 use std::rc::Rc;
 
+use exportgate_core::Time;
 use exportgate_core::filter::{Event, Filter, Protocol, Proxy, Step};
 use proxy_wasm::hostcalls;
 use proxy_wasm::traits::{Context, HttpContext, RootContext, StreamContext};
@@ -39,6 +40,10 @@ impl Proxy for Envoy {
         if let Some(handle) = self.0.get(counter) {
             hostcalls::increment_metric(*handle, 1).unwrap_or_default();
         }
+    }
+
+    fn now(&self) -> Option<Time> {
+        hostcalls::get_current_time().ok().map(Time::from)
     }
 }
 

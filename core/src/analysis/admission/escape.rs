@@ -3,7 +3,7 @@
 use super::judge::{Judgement, Remark};
 use super::review::{User, Write};
 use crate::index::{Cluster, Rules};
-use crate::model::{Guardrail, Kind, Object, Subject};
+use crate::model::{Guardrail, Kind, Object, Situation, Subject};
 
 pub(super) fn check(before: &Cluster, write: &Write<'_>, judgement: &mut Judgement) {
     match (&write.old, &write.new) {
@@ -12,24 +12,25 @@ pub(super) fn check(before: &Cluster, write: &Write<'_>, judgement: &mut Judgeme
         _ => {}
     }
     let (rules, id) = (before.rules(), write.id());
-    let (cluster, namespace) =
-        (rules.cluster_named(&before.name), before.namespace(write.id().home()));
-    let leaves = |guardrail: &Guardrail| {
-        let covers = |object| guardrail.coverage(id.kind, cluster, namespace, object).applies();
-        match (&write.old, &write.new) {
-            (Some(Object::Service(old)), Object::Service(new)) => {
-                covers(old.subject()) && !covers(new.subject())
-            }
-            (Some(Object::Networking(old)), Object::Networking(new)) => {
-                covers(old.subject()) && !covers(new.subject())
-            }
-            (Some(Object::Namespace(_)), Object::Namespace(new)) => guardrail.releases(
-                cluster,
-                namespace,
-                Subject::namespace(&id.name, Some(&new.labels)),
-            ),
-            _ => false,
+    let (cluster, namespace) = (rules.cluster_named(&before.name), before.namespace(id.home()));
+    let at = Situation { cluster, namespace, now: before.options.now };
+    let leaves = |guardrail: &Guardrail| match (&write.old, &write.new) {
+        (Some(Object::Service(old)), Object::Service(new)) => {
+            guardrail.releases_object(id.kind, at, old.subject(), new.subject())
         }
+        (Some(Object::Networking(old)), Object::Networking(new)) => {
+            guardrail.releases_object(id.kind, at, old.subject(), new.subject())
+        }
+        (Some(Object::Gateway(old)), Object::Gateway(new)) => {
+            old.service.as_ref().zip(new.service.as_ref()).is_some_and(|(old, new)| {
+                guardrail.all_limits().any(|limits| limits.publishing.is_some())
+                    && guardrail.releases_object(Kind::Service, at, old.subject(), new.subject())
+            })
+        }
+        (Some(Object::Namespace(_)), Object::Namespace(new)) => {
+            guardrail.releases_namespace(at, Subject::namespace(&id.name, Some(&new.labels)))
+        }
+        _ => false,
     };
     let left = rules.guardrails.iter().filter(|rule| rule.enforces && leaves(rule));
     let left = left.map(|rule| (format!("takes {id} out of {}", rule.cited()), &rule.header));

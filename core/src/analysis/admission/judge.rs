@@ -7,7 +7,7 @@ use super::{escape, suspend};
 use crate::analysis::check::{check_clusters, on_object};
 use crate::base::{Code, Finding, Name, Severity, listed, printable};
 use crate::index::Cluster;
-use crate::model::{Kind, MANAGED_BY, Mode, Object, Service, ServiceType};
+use crate::model::{Coverage, Kind, MANAGED_BY, MarkerKey, Mode, Object, Service, ServiceType};
 use crate::policy::Resolver;
 
 /// How much of the mesh a judgement can see.
@@ -28,6 +28,8 @@ pub(super) struct Judgement {
     /// Errors that the object had before, and that so do not refuse the write.
     pub tolerated: Vec<Remark>,
     pub warnings: Vec<Remark>,
+    /// Who gains what, if the write is admitted.
+    pub gains: Vec<String>,
     pub is_provisional: bool,
 }
 
@@ -57,31 +59,27 @@ impl From<&Finding> for Remark {
 }
 
 /// `view` has the rules, and the objects that are related to `write`.
-pub(super) fn judge(mut view: Cluster, write: &Write<'_>, known: &ReviewScope) -> Judgement {
+pub(super) fn judge(view: &mut Cluster, write: &Write<'_>, known: &ReviewScope) -> Judgement {
     let id = write.id();
     let affects_others = id.kind.is_rule() || id.kind == Kind::Namespace;
     let findings = |view: &Cluster, object: Option<&Object>| {
         if affects_others {
             check_clusters(&BTreeMap::from([(view.name.clone(), view.clone())]))
         } else {
-            on_object(view, id, object)
+            on_object(view, id, object, write.old.is_none())
         }
-    };
-    let undo = |view: &mut Cluster| match &write.old {
-        Some(old) => view.replace(old.clone()),
-        None => view.remove(id),
     };
     // These two go by the rules and the Namespaces as they were.
     if affects_others {
-        undo(&mut view);
+        write.undo(view);
     }
     let mut judgement = Judgement::default();
-    judgement.refusals.extend(suspend::check(&view, write, known.why_suspended.as_deref()));
-    escape::check(&view, write, &mut judgement);
+    judgement.refusals.extend(suspend::check(view, write, known.why_suspended.as_deref()));
+    escape::check(view, write, &mut judgement);
 
-    view.replace(write.new.clone());
-    let after = findings(&view, Some(&write.new));
-    let is_barred = known.is_live && bars_export(&view, write);
+    write.apply(view);
+    let after = findings(view, Some(&write.new));
+    let is_barred = known.is_live && bars_export(view, write);
     if id.kind == Kind::ExportMesh
         && let Err(error) = view.check_declared()
     {
@@ -93,11 +91,12 @@ pub(super) fn judge(mut view: Cluster, write: &Write<'_>, known: &ReviewScope) -
         it.severity == Severity::Error || it.guardrail.is_some() || it.code == Code::RouteBroken
     };
     if is_barred || after.iter().any(is_grave) {
-        undo(&mut view);
-        before = findings(&view, write.old.as_ref());
+        write.undo(view);
+        before = findings(view, write.old.as_ref());
     }
 
     let (before, mut others) = (by_object(&before), Others::default());
+    let opens_namespace = write.opens_namespace();
     let kind = affects_others.then(|| id.kind.to_string());
     for (object, now) in by_object(&after) {
         let earlier = before.get(&object).map_or(&[][..], Vec::as_slice);
@@ -106,14 +105,21 @@ pub(super) fn judge(mut view: Cluster, write: &Write<'_>, known: &ReviewScope) -
         for &finding in &now {
             if !is_own && finding.code == Code::RouteBroken {
                 judgement.warnings.extend(is_added(finding, earlier, &now).then(|| finding.into()));
+            } else if opens_namespace
+                && finding.code == Code::ExportForbidden
+                && finding.severity == Severity::Error
+            {
+                judgement.refusals.extend(is_added(finding, earlier, &now).then(|| finding.into()));
             } else if !is_own {
-                let is_left = finding.severity != Severity::Error || !is_on_managed(finding, &view);
+                let is_left = finding.severity != Severity::Error || !is_on_managed(finding, view);
                 others.note(object, finding, is_left && is_added(finding, earlier, &now));
             } else if finding.severity == Severity::Warning {
                 judgement
                     .warnings
                     .extend(known.can_tell(finding.code, write).then(|| finding.into()));
-            } else if is_added(finding, earlier, &now) && !is_our_output(finding, write)
+            } else if is_added(finding, earlier, &now)
+                && !is_our_output(finding, write)
+                && !is_another_namespaces(finding, write)
                 || finding.code == Code::ExportForbidden && write.takes_over_an_export()
             {
                 judgement.refusals.push(finding.into());
@@ -135,7 +141,7 @@ pub(super) fn judge(mut view: Cluster, write: &Write<'_>, known: &ReviewScope) -
     }
     judgement.warnings.splice(..0, others.remarks(known));
     judgement.is_provisional =
-        is_barred && judgement.refusals.is_empty() && !bars_export(&view, write);
+        is_barred && judgement.refusals.is_empty() && !bars_export(view, write);
     judgement
 }
 
@@ -179,7 +185,11 @@ fn is_added(finding: &Finding, earlier: &[&Finding], now: &[&Finding]) -> bool {
         }
         Code::InvalidMarker | Code::RouteBroken => is_reworded(),
         // An inherited `Never` is reported only once no guardrail says the same.
-        Code::ExportForbidden if finding.guardrail.is_none() => alike().next().is_none(),
+        Code::ExportForbidden if finding.guardrail.is_none() => {
+            !alike().any(|old| old.entries == finding.entries)
+        }
+        Code::ExportForbidden | Code::RouteForbidden => !alike()
+            .any(|old| (&old.guardrail, &old.entries) == (&finding.guardrail, &finding.entries)),
         _ => !alike().any(|old| {
             let reached = |entry| old.entries.iter().any(|old| old == entry || &**old == "*");
             old.guardrail == finding.guardrail && finding.entries.iter().all(reached)
@@ -194,6 +204,14 @@ fn is_our_output(finding: &Finding, write: &Write<'_>) -> bool {
     };
     let [old, new] = [old, new].map(|service| managed_value(finding, service));
     new.is_some() && old == new
+}
+
+/// Any namespace can write a VirtualService for a Service, and must not keep its owner from
+/// writing that Service. An alias is different: the write itself says where the route leads.
+fn is_another_namespaces(finding: &Finding, write: &Write<'_>) -> bool {
+    matches!(&write.new, Object::Service(service) if service.external_name.is_none())
+        && finding.kind.as_deref() == Some(Kind::VirtualService.name())
+        && finding.namespace != write.id().namespace
 }
 
 /// Whether the finding is on something that exportgate wrote, and so is about to withdraw or narrow.
@@ -214,7 +232,12 @@ fn managed_value<'s>(finding: &Finding, service: &'s Service) -> Option<&'s str>
     match finding.code {
         _ if finding.kind.as_deref() != Some(Kind::Service.name()) => None,
         Code::ExportToForbidden => service.managed.export_to.as_deref(),
-        Code::ExportForbidden => service.managed.global.as_deref(),
+        Code::ExportForbidden => {
+            let mut markers = service.managed.markers.iter();
+            let is_it =
+                |key: &MarkerKey| finding.entries.iter().any(|entry| **entry == *key.name());
+            markers.find(|(key, _)| is_it(key)).map(|(_, value)| &**value)
+        }
         _ => None,
     }
 }
@@ -231,11 +254,8 @@ fn bars_export(view: &Cluster, write: &Write<'_>) -> bool {
             service.r#type == ServiceType::ExternalName
                 || resolver.resolve(service).mode == Mode::Never
         }
-        None => resolver.guardrails.iter().any(|guardrail| {
-            guardrail.enforces
-                && guardrail.export_limit() == Mode::Never
-                && guardrail.covers_any_service_named(name, resolver.cluster, resolver.namespace)
-        }),
+        None => (resolver.coverage_of_service(name).into_iter().filter_map(Coverage::in_force))
+            .any(|guardrail| guardrail.enforces && guardrail.export_limit() == Mode::Never),
     }
 }
 

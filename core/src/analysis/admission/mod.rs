@@ -10,6 +10,7 @@
 //! The related objects come from a [`Fleet`], or else from a [`LiveCluster`], whose host sends them
 //! along to an engine that holds nothing but the rules.
 
+mod entry_points;
 mod escape;
 mod judge;
 mod rehearsal;
@@ -29,10 +30,11 @@ pub(crate) use rehearsal::{Rehearsal, rehearse};
 pub use response::{Response, ReviewResponse};
 pub use review::{Operation, Review};
 
-use crate::base::Error;
+use crate::analysis::diff::gains_of_write;
+use crate::base::{Error, Time};
 use crate::index::{Budget, Cluster, Fleet, LiveCluster};
 use crate::load::{LiveObject, ObjectKey, read_object};
-use crate::model::{Kind, ObjectId, SERVICE_EXPORT_GROUPS};
+use crate::model::{Guardrail, Kind, Object, ObjectId, SERVICE_EXPORT_GROUPS};
 use judge::{Judgement, Remark, ReviewScope};
 use related::RelatedObjects;
 use review::Write;
@@ -52,8 +54,13 @@ pub struct Admit {
     pub audit: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     context: Option<Context>,
+    /// What time it is. Without it, the time of the input's options holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub now: Option<Time>,
     #[serde(skip)]
     widens: bool,
+    #[serde(skip)]
+    unlisted: Vec<ObjectKey>,
 }
 
 /// The related objects of a live cluster. They take the place of every loaded object but the rules.
@@ -75,7 +82,15 @@ struct Context {
 impl Admit {
     /// Asks for the verdict on `review`.
     pub fn new(review: Review) -> Self {
-        Self { review, cluster: None, audit: false, context: None, widens: false }
+        Self {
+            review,
+            cluster: None,
+            audit: false,
+            context: None,
+            now: None,
+            widens: false,
+            unlisted: Vec::new(),
+        }
     }
 
     /// Brings along the objects of `cluster` that the write affects.
@@ -83,14 +98,20 @@ impl Admit {
     /// Returns those that the cluster lacks and that may have been created just now. Ask the API
     /// server for them, and [`bring`](Self::bring) what it has.
     pub fn prepare(&mut self, cluster: &LiveCluster) -> Vec<ObjectKey> {
-        let Ok(Some(write)) = self.review.write() else {
+        let write = self.review.write().ok().flatten();
+        // An engine module that knows no dates refuses a request that has the time.
+        let is_dated = cluster.index.guardrails().any(Guardrail::is_dated)
+            || matches!(&write, Some(Write { new: Object::Guardrail(rule), .. }) if rule.is_dated());
+        self.now = self.now.or(cluster.index.options.now).filter(|_| is_dated);
+        let Some(write) = write else {
             self.context = Some(Context::default());
             return Vec::new();
         };
         self.widens = suspend::check(&cluster.index, &write, Some("")).is_some();
         let over_budget = over_budget(cluster, &write, self.review.lengths());
-        let RelatedObjects { objects, missing, is_partial, .. } =
+        let RelatedObjects { objects, missing, unlisted, is_partial, .. } =
             RelatedObjects::of(&cluster.index, &write);
+        self.unlisted = unlisted.into_iter().map(ObjectKey).collect();
         let objects = objects.keys().filter_map(|id| cluster.manifests.get(id)).cloned().collect();
         self.context = Some(Context { objects, partial: is_partial, doubt: None, over_budget });
         missing.into_iter().map(ObjectKey).collect()
@@ -100,6 +121,13 @@ impl Admit {
     /// then that the guardrails are current, or else [`doubt`](Self::doubt) them.
     pub fn widens(&self) -> bool {
         self.widens
+    }
+
+    /// The routes and ReferenceGrants that could turn the verdict on the write that was
+    /// [prepared](Self::prepare), if they were created just now. Each key has a kind and a namespace,
+    /// and no name: list those objects, and [`bring`](Self::bring) them.
+    pub fn to_list(&self) -> &[ObjectKey] {
+        &self.unlisted
     }
 
     /// Brings along one more object.
@@ -129,13 +157,14 @@ impl Admit {
     }
 
     fn respond(&self, judgement: &Judgement) -> ReviewResponse {
-        ReviewResponse::new(self.review.uid(), judgement, self.audit)
+        ReviewResponse::new(self.review.uid(), self.review.user(), judgement, self.audit)
     }
 }
 
 /// A policy that is over the budget already may still be changed, as long as it does not grow.
 fn over_budget(cluster: &LiveCluster, write: &Write<'_>, [old, new]: [usize; 2]) -> Option<String> {
-    let id = Some(write.id()).filter(|id| id.kind == Kind::ServiceExportPolicy)?;
+    let id =
+        Some(write.id()).filter(|id| id.kind == Kind::ServiceExportPolicy && !write.is_deletion)?;
     let cost = Budget::taken_by(&write.new, new);
     let grows = write.old.as_ref().is_none_or(|it| !cost.is_within(Budget::taken_by(it, old)));
     let objection = cluster.spending.objection(id, cost).filter(|_| grows)?;
@@ -156,16 +185,19 @@ pub(crate) fn admit(fleet: &Fleet, admit: &Admit) -> Result<ReviewResponse, Erro
             return Ok(admit.respond(&Judgement { refusals, ..Judgement::default() }));
         }
     };
-    Ok(admit.respond(&judge_write(fleet, cluster, &write, admit.context.as_ref())?))
+    Ok(admit.respond(&judge_write(fleet, cluster, &write, Some(admit))?))
 }
 
 fn judge_write(
     fleet: &Fleet,
     cluster: &Cluster,
     write: &Write<'_>,
-    context: Option<&Context>,
+    admit: Option<&Admit>,
 ) -> Result<Judgement, Error> {
-    let mut view = cluster.rules_alone();
+    let (mut view, context) = (cluster.rules_alone(), admit.and_then(|it| it.context.as_ref()));
+    if let Some(now) = admit.and_then(|it| it.now) {
+        view.set_time(now);
+    }
     let mut known = ReviewScope {
         is_live: context.is_some(),
         is_only_cluster: fleet.clusters.len() == 1 && cluster.rules().spec().clusters.len() <= 1,
@@ -184,7 +216,18 @@ fn judge_write(
         }
         known.is_partial = is_partial;
     }
-    Ok(judge::judge(view, write, &known))
+    let mut judgement = if write.is_deletion {
+        Judgement::default()
+    } else {
+        judge::judge(&mut view, write, &known)
+    };
+    if judgement.refusals.is_empty() || admit.is_some_and(|it| it.audit) {
+        let mut before = view.clone();
+        write.undo(&mut before);
+        write.apply(&mut view);
+        judgement.gains = gains_of_write(write.id(), [&before, &view], known.is_partial);
+    }
+    Ok(judgement)
 }
 
 /// Files must be fixed before they are asked about. A live cluster is fixed through admission.

@@ -6,7 +6,7 @@ use super::review::{User, Write};
 use super::{Operation, Response, ReviewResponse, judge_write};
 use crate::base::{Error, Name, Source};
 use crate::index::Fleet;
-use crate::load::{Found, scan};
+use crate::load::{Found, recognize_along_the_path, scan};
 use crate::model::Object;
 
 /// Writing a rule checks the whole cluster twice.
@@ -45,10 +45,11 @@ pub(crate) fn rehearse(fleet: &Fleet, rehearsal: Rehearsal) -> Result<Vec<Rehear
     let mut writes = Vec::new();
     for new in objects(&source, &cluster.options.default_namespace())? {
         let id = new.header().id.clone();
-        let write = Write { old: cluster.get(&id), new, user: Some(&user) };
+        let write = Write { old: cluster.get(&id), new, user: Some(&user), is_deletion: false };
         let operation = if write.old.is_some() { Operation::Update } else { Operation::Create };
         let judgement = judge_write(fleet, &cluster, &write, None)?;
-        let ReviewResponse { response, .. } = ReviewResponse::new("", &judgement, false);
+        let ReviewResponse { response, .. } =
+            ReviewResponse::new("", &user.username, &judgement, false);
         if response.allowed {
             cluster.replace(write.new);
         }
@@ -63,12 +64,17 @@ fn objects(source: &Source, default_namespace: &Name) -> Result<Vec<Object>, Err
     scan(source, default_namespace, |found| match found {
         Found::Manifest(_, manifest) => objects.extend(manifest.to_object()),
         Found::Fault(fault) => faults.push(*fault),
-        Found::Other(..) | Found::List(_) => {}
+        Found::Other(meta, node) => {
+            let manifest = recognize_along_the_path(meta, node, &source.name, default_namespace);
+            let route = manifest.and_then(Result::ok).filter(|it| it.header.id.kind.is_route());
+            objects.extend(route.and_then(|route| route.to_object()));
+        }
+        Found::List(_) => {}
     });
     match objects.len() {
         _ if !faults.is_empty() => Err(Error::from_findings(faults)),
         0 => Err(Error::new("there is no manifest of a kind that admission judges").with_help(
-            "write a Service, a Namespace, a ServiceExport, an Istio object or one of exportgate's own",
+            "write a Service, a Namespace, a ServiceExport, a route, an Istio object or one of exportgate's own",
         )),
         1..=MAX_WRITES => Ok(objects),
         count => Err(Error::new(format!("there are {count} manifests; the most is {MAX_WRITES}"))),

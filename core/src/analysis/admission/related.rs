@@ -8,26 +8,28 @@ use crate::analysis::check::{Routes, waypoint_of};
 use crate::base::Name;
 use crate::index::{Cluster, Directory, NamespaceIndex};
 use crate::model::{ExportTo, Kind, Namespace, Object, ObjectHeader, ObjectId, Service};
-use crate::policy::{Level, Resolver};
+use crate::policy::{Level, Resolver, opens_namespace};
 
 /// A rule can affect a whole cluster, and still its review must end in time. Only the warning
 /// about other objects is cut short by this, never a verdict.
-const MAX_OBJECTS: usize = 10_000;
+pub(super) const MAX_OBJECTS: usize = 10_000;
 /// One review asks the API server for no more. The labels of further namespaces stay unknown.
-const MAX_MISSING: usize = 16;
+pub(super) const MAX_MISSING: usize = 16;
 
 pub(super) struct RelatedObjects<'a> {
-    cluster: &'a Cluster,
+    pub cluster: &'a Cluster,
     pub objects: BTreeMap<ObjectId, Object>,
     /// What the cluster lacks, and might get in the same `kubectl apply` as the write.
     pub missing: Vec<ObjectId>,
+    /// The same for all objects of a kind in a namespace. These have no name.
+    pub unlisted: BTreeSet<ObjectId>,
     pub is_partial: bool,
 }
 
 impl<'a> RelatedObjects<'a> {
     pub(super) fn of(cluster: &'a Cluster, write: &Write<'_>) -> Self {
-        let (objects, missing, is_partial) = Default::default();
-        let mut related = Self { cluster, objects, missing, is_partial };
+        let (objects, missing, unlisted, is_partial) = Default::default();
+        let mut related = Self { cluster, objects, missing, unlisted, is_partial };
         let (id, home, rules) = (write.id(), write.id().home(), cluster.rules());
         if id.namespace.is_some() {
             related.need_namespace(home);
@@ -44,12 +46,16 @@ impl<'a> RelatedObjects<'a> {
 
         match (&write.new, id.kind) {
             (Object::Service(service), _) => related.around_service(service),
-            (Object::Export(_), _) => match cluster.in_namespace(home).services.get(&id.name) {
-                Some(service) => related.add(&service.header, Object::Service(service.clone())),
-                // An update to a ServiceExport adds nothing, whatever its Service is like.
-                None if write.old.is_some() => {}
-                None => related.need(ObjectId { kind: Kind::Service, group: "", ..id.clone() }),
-            },
+            (Object::Export(export), _) => {
+                related.exports(cluster.in_namespace(home), &export.service);
+                let is_as_before = matches!(&write.old, Some(Object::Export(old)) if old.service == export.service);
+                match cluster.in_namespace(home).services.get(&export.service) {
+                    Some(service) => related.add(&service.header, Object::Service(service.clone())),
+                    // Such an update adds nothing, whatever its Service is like.
+                    None if is_as_before => {}
+                    None => related.need(ObjectId::service(home, &export.service)),
+                }
+            }
             (Object::Networking(_), kind) => related.named_by(rules.default_export_to(kind)),
             (Object::Namespace(new), _) => related.around_namespace(write.old.as_ref(), new),
             _ if rules.scope_of(id).is_some() => {
@@ -61,6 +67,7 @@ impl<'a> RelatedObjects<'a> {
             _ => {}
         }
         related.around_routes(write);
+        related.around_entry_points(write);
         related
     }
 
@@ -79,7 +86,8 @@ impl<'a> RelatedObjects<'a> {
             Object::Networking(object) if object.virtual_service.is_some() => Some(&**object),
             _ => None,
         };
-        if ids.is_empty() && !is_relabelled && written.is_none() {
+        let route = if let Object::Route(route) = &write.new { Some(&**route) } else { None };
+        if ids.is_empty() && !is_relabelled && written.is_none() && route.is_none() {
             return;
         }
         let routes = Routes::of(cluster);
@@ -87,7 +95,10 @@ impl<'a> RelatedObjects<'a> {
             ids.extend(routes.all());
         }
         let stored = ids.into_iter().map(|id| routes.context_of(id));
-        for (objects, namespaces) in stored.chain(written.map(|it| routes.context_of_written(it))) {
+        let written = written.map(|it| routes.context_of_written(it));
+        for (objects, namespaces) in
+            stored.chain(written).chain(route.map(|it| routes.context_of_route(it)))
+        {
             if self.objects.len() + objects.len() > MAX_OBJECTS {
                 self.is_partial = true;
                 return;
@@ -120,7 +131,8 @@ impl<'a> RelatedObjects<'a> {
         }
         let resolution = Resolver::new(cluster, header.namespace()).resolve(service);
         let inherited = resolution.export_to.winner();
-        let mut limiting = resolution.covering().filter(|rule| rule.limits.export_to.is_some());
+        let mut limiting =
+            resolution.covering().filter(|rule| rule.limits.inherited.export_to.is_some());
         self.named_by(cluster.rules().default_export_to(Kind::Service));
         if limiting.any(|rule| inherited.level >= Level::Namespace || !rule.enforces) {
             let reached = Directory::new(cluster).names(&[inherited.value], header.namespace());
@@ -132,13 +144,15 @@ impl<'a> RelatedObjects<'a> {
         let (cluster, name) = (self.cluster, new.header.name());
         let is_relabelled =
             !matches!(old, Some(Object::Namespace(old)) if old.labels == new.labels);
-        if !is_relabelled {
-            return;
+        let is_reannotated = matches!(old, Some(old @ Object::Namespace(was))
+            if written(old) != new.inline.export_to.as_ref().map(|it| &*it.value) || opens_namespace(was, new));
+        if is_relabelled || is_reannotated {
+            self.contents(&[cluster.in_namespace(name)], |_| true);
         }
-        self.contents(&[cluster.in_namespace(name)], |_| true);
         // Its labels also settle whether a guardrail lets other namespaces' objects be seen there.
-        let mut limits = cluster.rules().guardrails.iter().flat_map(|rule| &rule.limits.export_to);
-        if old.is_some() && limits.any(|limit| !limit.value.selectors.is_empty()) {
+        let limits = cluster.rules().guardrails.iter().flat_map(|rule| rule.all_limits());
+        let mut limits = limits.flat_map(|limits| &limits.inherited.export_to);
+        if is_relabelled && old.is_some() && limits.any(|limit| !limit.value.selectors.is_empty()) {
             let names_it =
                 |visible_to: Option<&ExportTo>| visible_to.is_some_and(|a| a.names.contains(name));
             self.contents(&cluster.by_namespace.values().collect::<Vec<_>>(), names_it);
@@ -154,7 +168,7 @@ impl<'a> RelatedObjects<'a> {
     ) {
         let asks = |objects: &NamespaceIndex, service: &Service| {
             service.annotation().is_some()
-                || service.global.is_some()
+                || !service.markers.is_empty()
                 || objects.exports.contains_key(service.header.name())
         };
         let services = |asking: bool| {
@@ -199,7 +213,7 @@ impl<'a> RelatedObjects<'a> {
     }
 
     /// Its Namespace, or else something that shows that it exists.
-    fn namespace(&mut self, name: &str) {
+    pub(super) fn namespace(&mut self, name: &str) {
         let objects = self.cluster.in_namespace(name);
         if let Some(namespace) = &objects.namespace {
             self.add(&namespace.header, Object::Namespace(Arc::clone(namespace)));
@@ -208,7 +222,7 @@ impl<'a> RelatedObjects<'a> {
         }
     }
 
-    fn need_namespace(&mut self, name: &Name) {
+    pub(super) fn need_namespace(&mut self, name: &Name) {
         self.namespace(name);
         if self.cluster.in_namespace(name).namespace.is_none() {
             self.need(ObjectId {
@@ -220,7 +234,7 @@ impl<'a> RelatedObjects<'a> {
         }
     }
 
-    fn need(&mut self, id: ObjectId) {
+    pub(super) fn need(&mut self, id: ObjectId) {
         if self.missing.len() < MAX_MISSING && !self.missing.contains(&id) {
             self.missing.push(id);
         }
@@ -238,7 +252,7 @@ pub(super) fn written(object: &Object) -> Option<&ExportTo> {
         Object::Namespace(namespace) => namespace.inline.export_to.as_ref(),
         Object::Networking(object) => object.export_to.as_ref(),
         Object::Policy(policy) => policy.settings.export_to.as_ref(),
-        Object::Guardrail(guardrail) => guardrail.limits.export_to.as_ref(),
+        Object::Guardrail(guardrail) => guardrail.limits.inherited.export_to.as_ref(),
         _ => None,
     };
     written.map(|written| &*written.value)

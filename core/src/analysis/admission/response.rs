@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::judge::{Judgement, Remark};
 use super::review::{ApiVersion, ReviewKind};
-use crate::base::joined;
+use crate::base::{joined, printable};
 
 /// The code of a refusal for want of a verdict.
 pub(super) const FAILURE: &str = "not-judged";
@@ -48,7 +48,8 @@ pub struct Response {
     /// What `kubectl` prints, whether the write goes through or not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
-    /// For the API server's audit log: `verdict`, `codes` and `guardrails`, where there is a fault.
+    /// For the API server's audit log: `verdict`, `codes` and `guardrails` where there is a fault, and
+    /// `user` and `gain` where an admitted write widens.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub audit_annotations: BTreeMap<String, String>,
 }
@@ -75,6 +76,11 @@ impl Response {
         }
     }
 
+    /// Who gains what by the write, if it is admitted and widens.
+    pub fn gain(&self) -> Option<&str> {
+        self.audit_annotations.get("gain").map(String::as_str)
+    }
+
     /// Why the write is refused, with a line for each cause.
     pub fn message(&self) -> Option<&str> {
         self.status.as_ref().map(|status| &*status.message)
@@ -82,8 +88,8 @@ impl Response {
 }
 
 impl ReviewResponse {
-    pub(super) fn new(uid: &str, judgement: &Judgement, audit: bool) -> Self {
-        let Judgement { refusals, tolerated, warnings, is_provisional } = judgement;
+    pub(super) fn new(uid: &str, user: &str, judgement: &Judgement, audit: bool) -> Self {
+        let Judgement { refusals, tolerated, warnings, gains, is_provisional } = judgement;
         let allowed = audit || refusals.is_empty();
         let status = (!allowed).then(|| {
             let has_failed = refusals.iter().any(|remark| remark.code == FAILURE);
@@ -97,11 +103,16 @@ impl ReviewResponse {
                 .chain(lines("not refused, but still wrong: ", tolerated))
                 .chain(lines("", warnings)),
         );
-        let audit_annotations = match (refusals.is_empty(), audit) {
+        let mut audit_annotations = match (refusals.is_empty(), audit) {
             (true, _) => annotations("tolerated", tolerated),
             (false, true) => annotations("would-refuse", refusals),
             (false, false) => annotations("refused", refusals),
         };
+        if allowed && !gains.is_empty() {
+            let trail = [("user", user), ("gain", &gains.join("; "))];
+            audit_annotations
+                .extend(trail.map(|(key, text)| (key.to_owned(), printable(text).into_owned())));
+        }
         Self {
             api_version: ApiVersion::V1,
             kind: ReviewKind::AdmissionReview,

@@ -4,8 +4,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use crate::base::{Error, Finding, Name, display_variant_names, is_dns_label};
+use crate::index::Cluster;
 use crate::load::{FieldFilter, TypeMeta, parse_stored, read_stored};
 use crate::model::{Object, ObjectId};
+use crate::policy::opens_namespace;
 
 /// An AdmissionReview that has a request, cut down to the fields that are read.
 #[derive(Debug, Deserialize, Serialize)]
@@ -172,13 +174,14 @@ impl Review {
         [old_object, object].map(|json| json.as_ref().map_or(0, |json| json.get().len()))
     }
 
-    /// None for a request that can add nothing: a deletion, or a kind that we do not read.
+    /// None for a request that can add nothing: one on a kind that we do not read, or the deletion
+    /// of anything but a rule.
     pub(super) fn write(&self) -> Result<Option<Write<'_>>, Box<Finding>> {
         let request = &self.0.request;
         let old = match request.operation {
             Operation::Create => None,
-            Operation::Update => request.old_object.as_ref(),
-            Operation::Delete | Operation::Connect => return Ok(None),
+            Operation::Update | Operation::Delete => request.old_object.as_ref(),
+            Operation::Connect => return Ok(None),
         };
         let api_version = request.kind.as_ref().map(|kind| match &*kind.group {
             "" => kind.version.clone(),
@@ -190,13 +193,24 @@ impl Review {
         };
         let namespace = request.namespace.as_ref().filter(|name| !name.is_empty());
         let read = |json: &RawValue| read_stored(&parse_stored(json.get())?, implied, namespace);
+        let user = request.user_info.as_ref();
+        if request.operation == Operation::Delete {
+            let rule =
+                old.and_then(|old| read(old).ok()?).filter(|it| it.header().id.kind.is_rule());
+            return Ok(rule.map(|new| Write {
+                old: Some(new.clone()),
+                new,
+                user,
+                is_deletion: true,
+            }));
+        }
         let Some(new) = request.object.as_deref().map(read).transpose()?.flatten() else {
             return Ok(None);
         };
         // What cannot be read, or is another object, excuses nothing.
         let old =
             old.and_then(|old| read(old).ok()?).filter(|old| old.header().id == new.header().id);
-        Ok(Some(Write { old, new, user: request.user_info.as_ref() }))
+        Ok(Some(Write { old, new, user, is_deletion: false }))
     }
 }
 
@@ -205,11 +219,31 @@ pub(super) struct Write<'a> {
     pub old: Option<Object>,
     pub new: Object,
     pub user: Option<&'a User>,
+    /// Then `new` is the old object too. A deletion is never refused, and only audited.
+    pub is_deletion: bool,
 }
 
 impl Write<'_> {
     pub(super) fn id(&self) -> &ObjectId {
         &self.new.header().id
+    }
+
+    /// Makes `cluster` as it was before the write.
+    pub(super) fn undo(&self, cluster: &mut Cluster) {
+        match &self.old {
+            Some(old) => cluster.replace(old.clone()),
+            None => cluster.remove(self.id()),
+        }
+    }
+
+    pub(super) fn apply(&self, cluster: &mut Cluster) {
+        if self.is_deletion { cluster.remove(self.id()) } else { cluster.replace(self.new.clone()) }
+    }
+
+    /// Whether it lets some mesh act on the requests in a namespace.
+    pub(super) fn opens_namespace(&self) -> bool {
+        matches!((&self.old, &self.new),
+            (Some(Object::Namespace(old)), Object::Namespace(new)) if opens_namespace(old, new))
     }
 
     /// Whether it makes a request of a ServiceExport that was our own output.

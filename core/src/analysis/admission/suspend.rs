@@ -1,17 +1,23 @@
 //! While a rule is invalid, nobody knows what it would forbid. So nothing more is exposed in its scope.
 
+use std::collections::BTreeSet;
+
+use super::entry_points::may_lead_further;
 use super::judge::Remark;
 use super::related::written;
 use super::review::Write;
 use crate::index::{Cluster, Directory};
-use crate::model::{ExportTo, Kind, Match, Object, Profile, Provider, PublishingType};
-use crate::policy::{MeshProfile, mesh_profile};
+use crate::model::{ExportTo, Field, Kind, Object, Profile, Provider, PublishingType};
+use crate::policy::{Resolver, mesh_profile};
 
 pub(super) fn check(
     before: &Cluster,
     write: &Write<'_>,
     why_suspended: Option<&str>,
 ) -> Option<Remark> {
+    if write.is_deletion {
+        return None;
+    }
     let rules = before.rules();
     let is_in_scope =
         |rule| rules.scope_of(rule).is_none_or(|namespace| namespace == write.id().home());
@@ -22,15 +28,15 @@ pub(super) fn check(
         (None, None) => return None,
     };
     let is_profile_known = why_suspended.is_none() && !rules.has_invalid_setup();
-    let mut possible = Profile::ALL.iter().filter(|it| !is_profile_known || **it == rules.profile);
-    let action = if possible.any(|profile| is_new_request(before, write, mesh_profile(*profile))) {
+    let may_limit = |field| why_suspended.is_some() || may_limit(before, field);
+    let action = if is_new_request(before, write, is_profile_known) {
         "asks for an export"
     } else if is_widened(before, write) {
         "widens its `exportTo`"
-    } else if (why_suspended.is_some() || may_limit_publishing(before))
-        && is_newly_published(before, write)
-    {
+    } else if may_limit(Field::Publishing) && is_newly_published(before, write) {
         "is published in a new way"
+    } else if may_limit(Field::Routes) && may_lead_further(before, write) {
+        "may lead from an entry point to another Service"
     } else {
         return None;
     };
@@ -41,26 +47,38 @@ pub(super) fn check(
     Some(Remark::new(super::response::RULES_IN_DOUBT, &text))
 }
 
-fn is_new_request(before: &Cluster, write: &Write<'_>, profile: &dyn MeshProfile) -> bool {
-    let namespace = before.namespace(write.id().home());
-    let asks = |service| profile.asks_on_service(before.rules(), namespace, service).0 != Match::No;
+fn is_new_request(before: &Cluster, write: &Write<'_>, is_profile_known: bool) -> bool {
     match (&write.old, &write.new) {
-        (old, Object::Export(_)) if profile.reads_service_exports() => {
-            !matches!(old, Some(Object::Export(_))) || write.takes_over_an_export()
+        (Some(Object::Export(old)), Object::Export(new)) => {
+            old.service != new.service || write.takes_over_an_export()
         }
-        (old, Object::Service(new)) => {
-            asks(new) && !matches!(old, Some(Object::Service(old)) if asks(old))
+        (_, Object::Export(_)) => true,
+        // Only a marker asks by itself, but the scopes of an ambient mesh can take any label.
+        (old, Object::Service(new))
+            if !new.markers.is_empty() || before.rules().mesh_config.is_some() =>
+        {
+            let resolver = Resolver::new(before, write.id().home());
+            let asks = |service| {
+                let meshes = Profile::ALL.iter().map(|profile| mesh_profile(*profile));
+                let meshes =
+                    meshes.filter(|mesh| !is_profile_known || mesh.may_act(resolver.rules));
+                let asked = meshes.flat_map(|mesh| mesh.asks_on_service(&resolver, service));
+                asked.map(|(_, request)| request.key()).collect::<BTreeSet<_>>()
+            };
+            let had =
+                if let Some(Object::Service(old)) = old { asks(old) } else { BTreeSet::new() };
+            !asks(new).is_subset(&had)
         }
-        _ => false,
+        _ => write.opens_namespace(),
     }
 }
 
-fn may_limit_publishing(cluster: &Cluster) -> bool {
+fn may_limit(cluster: &Cluster, field: Field) -> bool {
     let rules = cluster.rules();
     rules.invalid.iter().any(|rule| match rule.header.id.kind {
         Kind::ExportGuardrail => true,
-        // It names the provider.
-        Kind::ExportMesh => rules.guardrails.iter().any(|rule| rule.publishing_types().is_some()),
+        // It names the provider, and the labels that guardrails select clusters by.
+        Kind::ExportMesh => rules.limits(field),
         _ => false,
     })
 }
@@ -71,21 +89,19 @@ fn is_newly_published(before: &Cluster, write: &Write<'_>) -> bool {
     let mut possible =
         Provider::ALL.into_iter().filter(|it| known.is_none_or(|known| known == *it));
     possible.any(|provider| {
-        let publishing_types = |object: Option<&Object>| match object {
-            Some(Object::Service(it)) => {
-                it.publishing_types(Some(provider)).map(|published_as| published_as.value).collect()
-            }
-            _ => Vec::new(),
+        let publishing_types = |object: Option<&Object>| {
+            let service = match object {
+                Some(Object::Service(service)) => Some(&**service),
+                Some(Object::Gateway(gateway)) => gateway.service.as_deref(),
+                _ => None,
+            };
+            let ways = service.into_iter().flat_map(|it| it.publishing_types(Some(provider)));
+            ways.map(|way| way.value).collect::<Vec<_>>()
         };
         let old = publishing_types(write.old.as_ref());
-        let is_new = |published_as: &PublishingType| {
-            *published_as != PublishingType::ExternalName
-                && !old.iter().any(|had| had.includes(*published_as))
-        };
-        publishing_types(Some(&write.new))
-            .iter()
-            .filter(|published_as| **published_as != PublishingType::ClusterIP)
-            .any(is_new)
+        let is_new =
+            |way: PublishingType| way.is_from_outside() && !old.iter().any(|had| had.includes(way));
+        publishing_types(Some(&write.new)).into_iter().any(is_new)
     })
 }
 

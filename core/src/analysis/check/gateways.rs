@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use crate::base::Labels;
 use crate::index::Cluster;
 use crate::model::{
-    GATEWAY_API_GROUP, Gateway, GatewayClass, ISTIO_GROUP, Kind, Object, ObjectHeader, ObjectId,
+    EntryPoint, GATEWAY_API_GROUP, Gateway, GatewayClass, ISTIO_GROUP, ObjectHeader, ObjectId,
     Parent,
 };
 use crate::policy::istio::traffic_settings;
@@ -40,16 +40,23 @@ impl<'a> Gateways<'a> {
 
     /// For an entry of a VirtualService's `gateways`. There is none where the input does not tell.
     pub(super) fn named(&self, (namespace, name): (&str, &str)) -> Vec<Site<'a>> {
-        self.find(ISTIO_GROUP, namespace, name).map_or_else(Vec::new, |it| self.sites(it))
+        self.cluster
+            .traffic
+            .gateway(ISTIO_GROUP, namespace, name)
+            .map_or_else(Vec::new, |it| self.sites(it))
     }
 
     pub(super) fn of_parent(&self, parent: &Parent) -> Vec<Site<'a>> {
         match parent {
-            Parent::Gateway(namespace, name) => self
-                .find(GATEWAY_API_GROUP, namespace, name)
+            Parent::Entry(EntryPoint::Gateway(namespace, name)) => self
+                .cluster
+                .traffic
+                .gateway(GATEWAY_API_GROUP, namespace, name)
                 .map_or_else(Vec::new, |it| self.sites(it)),
-            Parent::IngressClass(class) if self.serves(class) => self.for_ingresses(),
-            Parent::IngressClass(_) | Parent::Service(..) => Vec::new(),
+            Parent::Entry(EntryPoint::IngressClass(class)) if self.serves(class) => {
+                self.for_ingresses()
+            }
+            Parent::Entry(_) | Parent::PossibleEntry(_) | Parent::Service(..) => Vec::new(),
         }
     }
 
@@ -72,20 +79,6 @@ impl<'a> Gateways<'a> {
             .iter()
             .flat_map(|_| self.selected(None, *ingress.selector == *DEFAULT_GATEWAY.1))
             .collect()
-    }
-
-    fn find(&self, group: &'static str, namespace: &str, name: &str) -> Option<&'a Gateway> {
-        let id = ObjectId {
-            kind: Kind::Gateway,
-            group,
-            namespace: Some(namespace.into()),
-            name: name.into(),
-        };
-        if let Object::Gateway(gateway) = self.cluster.traffic.get(&id)? {
-            Some(gateway)
-        } else {
-            None
-        }
     }
 
     fn sites(&self, Gateway { header, class, .. }: &'a Gateway) -> Vec<Site<'a>> {

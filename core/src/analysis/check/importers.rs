@@ -80,9 +80,13 @@ impl<'a> Importers<'a> {
         })
     }
 
-    /// Those whose istiod sends proxies a Service's endpoints, in words, if there are any. Each
-    /// istiod applies its own `discoverySelectors` to every cluster.
-    fn receiving(&self, resolution: &Resolution<'_>, namespace: Subject<'_>) -> Option<String> {
+    /// The clusters whose istiod sends proxies a Service's endpoints, and whether the exporter's own
+    /// MeshConfig had to show that. Each istiod applies its own `discoverySelectors` to every cluster.
+    pub(crate) fn sharing(
+        &self,
+        resolution: &Resolution<'_>,
+        namespace: Subject<'_>,
+    ) -> (Vec<&'a Name>, bool) {
         let service = &resolution.service.header;
         let shares = |it: &Rules| {
             it.written_hosts.get(service.namespace(), service.name()).is_none()
@@ -91,7 +95,13 @@ impl<'a> Importers<'a> {
         let known = self.known.iter().filter(|it| shares(it.rules())).map(|it| &it.name);
         let is_discovered = resolution.reason != ExportReason::NotDiscovered;
         let by_own = self.goes_by_own() && is_discovered && shares(self.own);
-        let names = listed(known.chain(self.unknown.iter().copied().filter(|_| by_own)));
+        (known.chain(self.unknown.iter().copied().filter(|_| by_own)).collect(), by_own)
+    }
+
+    /// Those clusters in words, if there are any.
+    fn receiving(&self, resolution: &Resolution<'_>, namespace: Subject<'_>) -> Option<String> {
+        let (names, by_own) = self.sharing(resolution, namespace);
+        let names = listed(names);
         let whom = match names.is_empty() {
             true if by_own => "other clusters".to_owned(),
             true => return None,
@@ -128,7 +138,8 @@ impl<'a> ObjectChecks<'_, 'a> {
         let finding = header.finding(Code::NotApplied, &message).with_help(help);
         let needed = if resolution.request.is_some() { Mode::Manual } else { Mode::Auto };
         let by_guardrails = resolution.enforcing().filter_map(|guardrail| {
-            let limit = guardrail.limits.export.as_ref().filter(|limit| limit.value < needed)?;
+            let limit =
+                guardrail.limits.inherited.export.as_ref().filter(|limit| limit.value < needed)?;
             let finding = guardrail.violation(header, Code::NotApplied, &message).with_help(help);
             Some(finding.with_related(guardrail.header.place_of(limit.span), "the limit"))
         });
@@ -166,7 +177,7 @@ impl<'a> ObjectChecks<'_, 'a> {
         guardrail: &'a Guardrail,
     ) -> Option<Finding> {
         let (service, header) = (resolution.service, &resolution.service.header);
-        let limit = guardrail.limits.export_to.as_ref()?;
+        let limit = guardrail.limits.inherited.export_to.as_ref()?;
         let shows_more = |other: &&&'a Cluster| {
             let default = other.rules().default_export_to(Kind::Service);
             !other.in_namespace(header.namespace()).services.contains_key(header.name())

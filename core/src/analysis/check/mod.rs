@@ -7,6 +7,8 @@ mod backends;
 mod cluster_local;
 mod copies;
 mod destinations;
+mod entry_points;
+mod exceptions;
 mod filter;
 mod gateways;
 mod importers;
@@ -25,19 +27,20 @@ mod waypoint;
 use std::collections::BTreeMap;
 
 pub(crate) use cluster_local::Hosts;
+pub(crate) use entry_points::{coverage_of_leg, forbidden_routes};
 pub(crate) use filter::{is_guarded_gateway, no_clusters, unguarded_gateways};
 pub(crate) use importers::Importers;
 pub(crate) use object::ObjectChecks;
-pub(crate) use publishing::forbidden_publishing;
+pub(crate) use publishing::{forbidden_publishing, resolve_gateway};
 pub(crate) use routes::Routes;
 pub(crate) use single::on_object;
 pub(crate) use waypoint::waypoint_of;
 
-use crate::base::{Finding, Name, Severity};
-use crate::index::{Cluster, Directory, Fleet};
+use crate::base::{Code, Finding, Name, Severity};
+use crate::index::{Cluster, Directory, Fleet, Rules};
 use crate::load::kind_along_the_path;
-use crate::model::{ControlPlane, Kind, Need};
-use crate::policy::{Resolver, mesh_profile};
+use crate::model::{ControlPlane, Coverage, Field, Guardrail, Kind, Need};
+use crate::policy::{Inbound, Resolver, mesh_profile};
 use copies::Copies;
 use references::KnownNamespaces;
 use usage::{Ties, UnknownLabels, Usage};
@@ -45,8 +48,14 @@ use usage::{Ties, UnknownLabels, Usage};
 pub(crate) fn check(fleet: &Fleet) -> Vec<Finding> {
     let mut findings = check_clusters(&fleet.clusters);
     let is_on_workload = |note: &&Finding| kind_along_the_path(note).is_some_and(is_workload);
-    findings.extend(fleet.notes.iter().filter(|note| !is_on_workload(note)).cloned());
+    let gravest = |note: &Finding| {
+        let all = fleet.clusters.values().map(|cluster| graded(note.clone(), cluster.rules()));
+        all.max_by_key(|finding| finding.severity)
+    };
+    findings.extend(fleet.notes.iter().filter(|note| !is_on_workload(note)).filter_map(gravest));
     findings.sort_by(Finding::by_place);
+    // Two exceptions that may both be the one that decides can leave the same limit.
+    findings.dedup_by(|a, b| a.guardrail.is_some() && a == b);
     findings
 }
 
@@ -85,6 +94,8 @@ pub(crate) fn check_clusters(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding>
         findings.extend(destinations::check(&routes, &directory));
         findings.extend(unread::ineffective_rules(&routes));
         findings.extend(unread::undiscovered(cluster));
+        findings.extend(exceptions::check(cluster));
+        findings.extend(ways_in(cluster, |guardrail| usage.note_guardrail(guardrail)));
 
         for name in cluster.by_namespace.keys() {
             let resolver = Resolver::new(cluster, name);
@@ -115,7 +126,7 @@ pub(crate) fn check_clusters(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding>
                 findings.extend(checks.networking(object));
                 let coverage: Vec<_> =
                     resolver.coverage(object.header.id.kind, object.subject()).collect();
-                usage.note_guardrails(coverage.iter().filter(|c| c.1.applies()).map(|c| c.0));
+                usage.note_guardrails(coverage.iter().filter_map(|it| it.in_force()));
                 unknown_labels.note_guardrails(name, &coverage);
             }
         }
@@ -129,17 +140,43 @@ pub(crate) fn check_clusters(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding>
     all
 }
 
-/// The findings on invalid objects. No decision reads those along a call's path, so they only warn.
+/// The findings on the routes and the Gateways. `note` is shown each guardrail that covers one.
+pub(crate) fn ways_in(cluster: &Cluster, mut note: impl FnMut(&Guardrail)) -> Vec<Finding> {
+    let (rules, mut findings) = (cluster.rules(), Vec::new());
+    if rules.limits(Field::Routes) {
+        let legs: Vec<_> = Inbound(cluster).legs().collect();
+        findings = forbidden_routes(cluster, &legs);
+        let absent = legs.iter().filter(|leg| cluster.service(&leg.service).is_none());
+        let coverage = absent.flat_map(|leg| coverage_of_leg(cluster, leg));
+        coverage.filter_map(Coverage::in_force).for_each(&mut note);
+    }
+    for gateway in cluster.traffic.gateways().filter(|_| rules.limits(Field::Publishing)) {
+        let Some(resolution) = resolve_gateway(cluster, gateway) else { continue };
+        findings.extend(publishing::forbidden_gateway(gateway, &resolution, rules));
+        resolution.covering().for_each(&mut note);
+    }
+    findings
+}
+
 fn faults(cluster: &Cluster) -> impl Iterator<Item = Finding> {
     let invalid = cluster.invalid().filter(|object| !is_workload(object.header.id.kind));
-    invalid.flat_map(|object| {
-        let most = if object.header.id.kind.is_along_the_path() {
-            Severity::Warning
-        } else {
-            Severity::Error
-        };
-        cluster.findings_of(object).map(move |it| Finding { severity: it.severity.min(most), ..it })
-    })
+    let findings = invalid.flat_map(|object| cluster.findings_of(object));
+    findings.map(|finding| graded(finding, cluster.rules()))
+}
+
+/// No decision reads the objects along a call's path, so a fault in one only warns, unless a
+/// guardrail has to judge that object.
+fn graded(finding: Finding, rules: &Rules) -> Finding {
+    let kind = finding.kind.as_deref().and_then(Kind::named);
+    let enforces = |field| rules.limiting(field).any(|guardrail| guardrail.enforces);
+    let severity = match kind.filter(|kind| kind.is_along_the_path()) {
+        _ if finding.code != Code::InvalidObject => finding.severity,
+        Some(Kind::Gateway) if enforces(Field::Publishing) => Severity::Error,
+        Some(kind) if kind.is_route() && enforces(Field::Routes) => Severity::Error,
+        Some(_) => Severity::Warning,
+        None => finding.severity,
+    };
+    Finding { severity, ..finding }
 }
 
 /// Other tools check these, and a repository has many patches to them that are no whole objects.

@@ -4,9 +4,10 @@ use super::{Importers, forbidden_publishing};
 use crate::base::{Code, Finding, Name, listed, quoted};
 use crate::index::Directory;
 use crate::model::{
-    ExportTo, Guardrail, Match, Mode, Networking, ObjectHeader, Service, ServiceExport, ServiceType,
+    Coverage, ExportTo, Guardrail, Mode, Networking, ObjectHeader, Service, ServiceExport,
+    ServiceType,
 };
-use crate::policy::{Resolution, Resolver, why_unexportable};
+use crate::policy::{Request, Resolution, Resolver, why_unexportable};
 
 /// Checks the objects of one namespace, one at a time.
 pub(crate) struct ObjectChecks<'c, 'a> {
@@ -35,12 +36,8 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
     pub(crate) fn service(&self, resolution: &Resolution<'a>) -> Vec<Finding> {
         let (rules, service) = (self.resolver.rules, resolution.service);
         let mut findings = service.inline.findings.clone();
-        if let (Match::Yes, span) =
-            self.resolver.profile().asks_on_service(rules, self.resolver.namespace, service)
-        {
-            let remedy = "take the Service out of the global scope";
-            let forbidden = forbidden_request(&service.header, resolution, remedy);
-            findings.extend(forbidden.into_iter().map(|finding| finding.at(span)));
+        for request in self.resolver.requests_on(service) {
+            findings.extend(forbidden_request(request, resolution));
         }
         if let Some(annotation) = service.annotation() {
             let gateway = self.serving_gateway(resolution);
@@ -65,21 +62,16 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
         export: &ServiceExport,
         resolution: Option<&Resolution<'a>>,
     ) -> Vec<Finding> {
-        let header = &export.header;
-        let remedy = "remove the ServiceExport";
-        let is_request = self.resolver.profile().reads_service_exports();
+        let (header, request) = (&export.header, Request::Export(export));
         let mut findings = Vec::new();
         if let Some(resolution) = resolution {
             findings.extend(self.wrong_type(export, resolution.service));
-            if is_request {
-                findings.extend(forbidden_request(header, resolution, remedy));
-            }
+            findings.extend(forbidden_request(request, resolution));
         } else {
             let message = format!("{} has no Service of its name", header.id);
             findings.push(header.finding(Code::NoService, message));
-            let guardrails = self.guardrails_of_any_service_named(header.name());
-            let forbidden = guardrails.filter_map(|rule| forbidden_by(header, rule, remedy));
-            findings.extend(forbidden.filter(|_| is_request));
+            let guardrails = self.guardrails_of_any_service_named(&export.service);
+            findings.extend(guardrails.filter_map(|rule| forbidden_by(request, rule)));
         }
         findings.extend(export.rejection.iter().map(|rejection| {
             let message = format!(
@@ -116,18 +108,16 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
         &self,
         name: &str,
     ) -> impl Iterator<Item = &'a Guardrail> {
-        let Resolver { cluster, namespace, guardrails, .. } = self.resolver;
-        (guardrails.iter().copied())
-            .filter(move |guardrail| guardrail.covers_any_service_named(name, *cluster, *namespace))
+        self.resolver.coverage_of_service(name).into_iter().filter_map(Coverage::in_force)
     }
 
     /// Judges the effective `exportTo`, so that leaving the field out is no way past a guardrail.
     pub(crate) fn networking(&self, object: &'a Networking) -> Vec<Finding> {
         let (header, rules) = (&object.header, self.resolver.rules);
         let covering =
-            self.resolver.coverage(header.id.kind, object.subject()).filter(|c| c.1.applies());
+            self.resolver.coverage(header.id.kind, object.subject()).filter_map(Coverage::in_force);
         let visible_to = rules.export_to_of(object);
-        let forbidden = covering.filter_map(|(guardrail, _)| {
+        let forbidden = covering.filter_map(|guardrail| {
             let finding = self.too_wide(header, visible_to, guardrail, None)?;
             Some(match &object.export_to {
                 Some(own) => finding.at(own.span),
@@ -152,7 +142,7 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
         guardrail: &'a Guardrail,
         gateway: Option<&str>,
     ) -> Option<Finding> {
-        let limit = guardrail.limits.export_to.as_ref()?;
+        let limit = guardrail.limits.inherited.export_to.as_ref()?;
         let mut beyond = self.directory.beyond(visible_to, &limit.value, header.namespace());
         beyond.retain(|name| Some(&**name) != gateway);
         if beyond.is_empty() {
@@ -170,35 +160,59 @@ impl<'c, 'a> ObjectChecks<'c, 'a> {
     }
 }
 
-/// The findings on `request`, which asks for the export of a Service that may be `Never`.
-fn forbidden_request(
-    request: &ObjectHeader,
-    resolution: &Resolution<'_>,
-    remedy: &str,
-) -> Vec<Finding> {
-    let by_guardrails =
-        resolution.covering().filter_map(|rule| forbidden_by(request, rule, remedy));
+/// The findings on a request for the export of a Service that may be `Never`.
+fn forbidden_request(request: Request<'_>, resolution: &Resolution<'_>) -> Vec<Finding> {
+    let by_guardrails = resolution.covering().filter_map(|rule| forbidden_by(request, rule));
     let mut findings: Vec<_> = by_guardrails.collect();
     let inherited = resolution.export.winner();
     let is_cut = resolution.enforcing().any(|guardrail| guardrail.export_limit() == Mode::Never);
     if inherited.value == Mode::Never && !is_cut {
-        let message = format!("{} asks for an export, but {}", request.id, resolution.why_mode());
-        let help = format!("{remedy}, or label the Service `exportgate.io/export: manual`");
-        let finding = request.finding(Code::ExportForbidden, message).with_help(help);
+        let message = format!("{}, but {}", asks(request), resolution.why_mode());
+        let help =
+            format!("{}, or label the Service `exportgate.io/export: manual`", request.remedy());
+        let finding = placed(request.header().finding(Code::ExportForbidden, message), request);
         findings.push(
-            inherited.place().into_iter().fold(finding, |f, at| f.with_related(at, "set here")),
+            inherited
+                .place()
+                .into_iter()
+                .fold(finding.with_help(help), |f, at| f.with_related(at, "set here")),
         );
     }
     findings
 }
 
-fn forbidden_by(request: &ObjectHeader, guardrail: &Guardrail, remedy: &str) -> Option<Finding> {
-    let limit = guardrail.limits.export.as_ref().filter(|limit| limit.value == Mode::Never)?;
-    let message = format!("{} asks for an export, {}", request.id, guardrail.forbids_clause());
+fn forbidden_by(request: Request<'_>, guardrail: &Guardrail) -> Option<Finding> {
+    let limit =
+        guardrail.limits.inherited.export.as_ref().filter(|limit| limit.value == Mode::Never)?;
+    let message = format!("{}, {}", asks(request), guardrail.forbids_clause());
     Some(
-        guardrail
-            .violation(request, Code::ExportForbidden, &message)
+        placed(guardrail.violation(request.header(), Code::ExportForbidden, &message), request)
             .with_related(guardrail.header.place_of(limit.span), "the limit")
-            .with_help(format!("{remedy}, or ask an admin for an exception to the guardrail")),
+            .with_help(format!(
+                "{}, or ask an admin for an exception to the guardrail",
+                request.remedy()
+            )),
     )
+}
+
+fn asks(request: Request<'_>) -> String {
+    let id = &request.header().id;
+    match request {
+        Request::Marker(.., mesh) => format!("{id} asks {mesh} for an export"),
+        Request::Export(export) if export.service != id.name => {
+            format!("{id} asks for an export of {}", quoted(&export.service))
+        }
+        Request::Export(_) | Request::GlobalScope(_) => format!("{id} asks for an export"),
+    }
+}
+
+/// The entries tell the requests of one object apart, so that an old one excuses no new one.
+fn placed(finding: Finding, request: Request<'_>) -> Finding {
+    let entry = match request {
+        Request::Export(export) => {
+            Some(export.service.clone()).filter(|it| it != export.header.name())
+        }
+        Request::GlobalScope(_) | Request::Marker(..) => Some(request.key()),
+    };
+    finding.at(request.span()).with_entries(Vec::from_iter(entry))
 }

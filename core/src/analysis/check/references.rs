@@ -30,8 +30,11 @@ impl<'a> KnownNamespaces<'a> {
         let rules = cluster.rules();
         let mut findings = Vec::new();
         let mut check = |header, written| findings.extend(self.unknown(header, written));
+        // An exception repeats the limits that it does not replace.
+        let mut seen = BTreeSet::new();
         for (header, settings) in rules.all_settings() {
-            check(header, settings.export_to.as_ref());
+            let written = settings.export_to.as_ref();
+            check(header, written.filter(|it| seen.insert(Arc::as_ptr(&it.value))));
         }
         if let Some(config) = &rules.mesh_config {
             check(&config.header, config.default_export_to(Kind::Service));

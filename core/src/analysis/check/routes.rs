@@ -7,9 +7,11 @@ use super::gateways::{Gateways, Site};
 use crate::base::{Code, Finding, Name, Span, quoted};
 use crate::index::Cluster;
 use crate::model::{
-    Destination, Match, Networking, Object, ObjectHeader, ObjectId, VirtualService,
+    Destination, EntryPoint, Match, Networking, Object, ObjectHeader, ObjectId, Parent, Route,
+    VirtualService,
 };
-use crate::policy::istio::{is_visible, roots_of};
+use crate::policy::RouteLeg;
+use crate::policy::istio::{is_shown_as_written, is_visible, roots_of};
 
 /// The VirtualServices, Ingresses and routes of the Gateway API in one cluster.
 pub(crate) struct Routes<'a> {
@@ -76,6 +78,28 @@ impl<'a> Routes<'a> {
         context(roots.collect(), &self.legs_of(object))
     }
 
+    /// The same for an Ingress or a route of the Gateway API.
+    pub(crate) fn context_of_route(&self, route: &Route) -> Context {
+        context(Vec::new(), &self.legs_of_route(route))
+    }
+
+    /// False only where the objects as they stand show that the gateway does not see the route or
+    /// its backend.
+    pub(crate) fn may_carry(&self, leg: &RouteLeg<'_>) -> bool {
+        let sites = match (leg.root, &leg.entry_point) {
+            (Some(_), EntryPoint::Gateway(namespace, name)) => {
+                self.gateways.named((namespace, name))
+            }
+            (_, entry_point) => self.gateways.of_parent(&Parent::Entry(entry_point.clone())),
+        };
+        let backend = leg.aliases.first().copied().or(self.cluster.service(&leg.service));
+        let sees = |Site { namespace, .. }: &Site<'_>| {
+            leg.root.is_none_or(|root| is_visible(self.cluster, root, namespace))
+                && backend.is_none_or(|it| is_shown_as_written(self.cluster.rules(), it, namespace))
+        };
+        sites.is_empty() || sites.iter().any(|site| site.shown_by.is_none() || sees(site))
+    }
+
     pub(crate) fn has_gateway_in(&self, namespace: &str) -> bool {
         self.all().next().is_some() && self.gateways.run_in(namespace)
     }
@@ -86,17 +110,25 @@ impl<'a> Routes<'a> {
             return self.legs_of(object);
         }
         let Some(Object::Route(route)) = self.cluster.traffic.get(route) else { return Vec::new() };
+        self.legs_of_route(route)
+    }
+
+    fn legs_of_route<'o>(&self, route: &'o Route) -> Vec<Leg<'o>>
+    where
+        'a: 'o,
+    {
         let sites: Vec<_> =
             route.parents.iter().flat_map(|it| self.gateways.of_parent(it)).collect();
-        let legs = route.backends.iter().filter_map(|backend| {
-            let (namespace, name) = &backend.value;
-            self.leg(
-                &route.header,
-                self.backends.host_of(namespace, name),
-                backend.span,
-                sites.clone(),
-            )
-        });
+        let legs = route.backends.iter().filter(|it| it.takes_calls && !it.is_import).filter_map(
+            |backend| {
+                self.leg(
+                    &route.header,
+                    self.backends.host_of(&backend.namespace, &backend.name),
+                    backend.span,
+                    sites.clone(),
+                )
+            },
+        );
         legs.collect()
     }
 
@@ -136,13 +168,7 @@ impl<'a> Routes<'a> {
             let (home, Some(routing)) = (root.header.namespace(), &root.virtual_service) else {
                 continue;
             };
-            let is_matched = |gateway| {
-                let own = object.header.namespace();
-                let names = |all: &Vec<Box<str>>| {
-                    all.iter().any(|it| VirtualService::gateway(it, own) == gateway)
-                };
-                to.gateways.as_ref().is_none_or(names)
-            };
+            let is_matched = |gateway| to.is_for(gateway, object.header.namespace());
             binding.may_be_anyone |= routing.is_bound_to_mesh() && is_matched(None);
             let gateways =
                 routing.gateways.iter().filter_map(|it| VirtualService::gateway(it, home));

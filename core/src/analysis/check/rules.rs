@@ -12,6 +12,9 @@ pub(super) fn check(rules: &Rules) -> Vec<Finding> {
         .all_settings()
         .flat_map(|(header, settings)| consumers(rules, header, settings))
         .collect();
+    // An exception repeats the limits that it does not replace.
+    findings.sort_by(Finding::by_place);
+    findings.dedup();
     findings.extend(rules.missing_mesh_config());
     findings.extend(no_clusters(rules));
     findings.extend(rules.revision_warnings.iter().cloned());

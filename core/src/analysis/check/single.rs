@@ -1,25 +1,38 @@
 //! The findings on one object, without a look at the rest of its cluster.
 
+use super::publishing::{forbidden_gateway, resolve_gateway};
 use super::references::KnownNamespaces;
-use super::{Importers, ObjectChecks, Routes, waypoint};
+use super::{Importers, ObjectChecks, Routes, entry_points, graded, waypoint};
 use crate::base::Finding;
 use crate::index::{Cluster, Directory};
 use crate::model::{Kind, Object, ObjectId};
 use crate::policy::Resolver;
 
-/// The findings on a Service, a ServiceExport or an Istio object, which `cluster` has unless it is
-/// none. A Service also answers for its unmanaged ServiceExports.
-pub(crate) fn on_object(cluster: &Cluster, id: &ObjectId, object: Option<&Object>) -> Vec<Finding> {
+/// The findings on an object that is no rule and no Namespace, which `cluster` has unless it is none.
+///
+/// It also answers for the routes that it has a part in, and a Service for its owner's
+/// ServiceExports. One that `is_new` answers for all of them, since anyone can mark one as managed.
+pub(crate) fn on_object(
+    cluster: &Cluster,
+    id: &ObjectId,
+    object: Option<&Object>,
+    is_new: bool,
+) -> Vec<Finding> {
     let home = id.namespace.as_deref().unwrap_or_default();
     let objects = cluster.in_namespace(home);
-    let requests = || objects.owners_exports(&id.name).filter(|_| id.kind == Kind::Service);
+    let requests = || {
+        let exports = objects.exports_of(&id.name).iter().filter(|_| id.kind == Kind::Service);
+        exports.filter(|export| is_new || !export.is_managed)
+    };
+    let of_routes = entry_points::forbidden_around(cluster, id, object);
     if object.is_none() && requests().next().is_none() {
-        return Vec::new();
+        return of_routes;
     }
     let (resolver, directory) = (Resolver::new(cluster, home), Directory::new(cluster));
     let importers = Importers::unseen(cluster.rules());
     let checks = ObjectChecks::new(&resolver, &directory, &importers);
-    let resolution = objects.services.get(&id.name).map(|service| resolver.resolve(service));
+    let name = if let Some(Object::Export(export)) = object { &export.service } else { &id.name };
+    let resolution = objects.services.get(name).map(|service| resolver.resolve(service));
     let (mut findings, export_to) = match (object, &resolution) {
         (Some(Object::Service(service)), Some(resolution)) => {
             let mut findings = checks.service(resolution);
@@ -33,7 +46,15 @@ pub(crate) fn on_object(cluster: &Cluster, id: &ObjectId, object: Option<&Object
             let broken = Routes::of(cluster).broken(id, None);
             ([checks.networking(object), broken].concat(), object.export_to.as_ref())
         }
-        (Some(Object::Invalid(invalid)), _) => (invalid.findings.clone(), None),
+        (Some(Object::Route(_)), _) => (Routes::of(cluster).broken(id, None), None),
+        (Some(Object::Gateway(gateway)), _) => {
+            let resolution = resolve_gateway(cluster, gateway);
+            let forbidden = resolution.map(|it| forbidden_gateway(gateway, &it, cluster.rules()));
+            (forbidden.unwrap_or_default(), None)
+        }
+        (Some(Object::Invalid(invalid)), _) => {
+            (invalid.findings.iter().map(|it| graded(it.clone(), cluster.rules())).collect(), None)
+        }
         _ => (Vec::new(), None),
     };
     let mut named = export_to.iter().flat_map(|written| &written.value.names);
@@ -44,5 +65,6 @@ pub(crate) fn on_object(cluster: &Cluster, id: &ObjectId, object: Option<&Object
             .extend(KnownNamespaces::of([cluster].into_iter()).unknown(object.header(), export_to));
     }
     findings.extend(requests().flat_map(|export| checks.export(export, resolution.as_ref())));
+    findings.extend(of_routes);
     findings
 }

@@ -9,7 +9,7 @@ pub(super) fn undiscovered(cluster: &Cluster) -> Vec<Finding> {
     let Some(config) = &cluster.rules().mesh_config else { return Vec::new() };
     let is_istios = |object: &&Object| match object {
         Object::Gateway(gateway) => gateway.class != GatewayClass::Other,
-        Object::Route(_) => false,
+        Object::Route(_) | Object::Grant(_) => false,
         _ => true,
     };
     let headers = (cluster.all_networking().map(|object| &object.header))

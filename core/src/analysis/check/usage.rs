@@ -9,17 +9,29 @@ use crate::policy::{Chain, Resolution, Resolver, Setter};
 
 /// The rules that select something, in any cluster.
 #[derive(Default)]
-pub(super) struct Usage<'a>(BTreeSet<&'a ObjectId>);
+pub(super) struct Usage<'a> {
+    policies: BTreeSet<&'a ObjectId>,
+    guardrails: BTreeSet<Name>,
+}
 
 impl<'a> Usage<'a> {
     pub(super) fn note_service(&mut self, resolution: &Resolution<'a>) {
         let selective = resolution.policies.iter().filter(|policy| !policy.scope.is_empty());
-        self.0.extend(selective.map(|policy| &policy.header.id));
+        self.policies.extend(selective.map(|policy| &policy.header.id));
         self.note_guardrails(resolution.covering());
     }
 
     pub(super) fn note_guardrails(&mut self, guardrails: impl Iterator<Item = &'a Guardrail>) {
-        self.0.extend(guardrails.map(|guardrail| &guardrail.header.id));
+        guardrails.for_each(|guardrail| self.note_guardrail(guardrail));
+    }
+
+    pub(super) fn note_guardrail(&mut self, guardrail: &Guardrail) {
+        self.guardrails.insert(guardrail.header.name().clone());
+    }
+
+    fn has(&self, rule: &ObjectId) -> bool {
+        self.policies.contains(rule)
+            || rule.kind == Kind::ExportGuardrail && self.guardrails.contains(&rule.name)
     }
 
     pub(super) fn findings(&self, clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding> {
@@ -30,8 +42,7 @@ impl<'a> Usage<'a> {
                 rules.policies.values().flatten().map(|rule| (&rule.header, &rule.scope));
             let all =
                 policies.chain(rules.guardrails.iter().map(|rule| (&rule.header, &rule.scope)));
-            let unused =
-                all.filter(|(header, scope)| !scope.is_empty() && !self.0.contains(&header.id));
+            let unused = all.filter(|(header, scope)| !scope.is_empty() && !self.has(&header.id));
             findings.extend(unused.map(|(header, _)| {
                 let message = format!("{} selects nothing in any cluster", header.id);
                 header
@@ -73,13 +84,9 @@ impl<'a> UnknownLabels<'a> {
         }
     }
 
-    pub(super) fn note_guardrails(
-        &mut self,
-        namespace: &'a Name,
-        all: &[(&'a Guardrail, Coverage)],
-    ) {
-        let assumed = all.iter().filter(|(_, coverage)| *coverage == Coverage::Assumed);
-        self.note(namespace, assumed.map(|(guardrail, _)| &guardrail.header));
+    pub(super) fn note_guardrails(&mut self, namespace: &'a Name, all: &[Coverage<'a>]) {
+        let assumed = all.iter().filter(|coverage| coverage.is_assumed);
+        self.note(namespace, assumed.map(|coverage| &coverage.guardrail.header));
     }
 
     pub(super) fn findings(self, cluster: &Cluster) -> impl Iterator<Item = Finding> {

@@ -47,7 +47,7 @@ impl<'a> ObjectChecks<'_, 'a> {
                 Field::Export => resolution.export.winner().level_and_place(),
                 Field::ExportTo => resolution.export_to.winner().level_and_place(),
                 Field::Consumers => resolution.consumers.winner().level_and_place(),
-                Field::Publishing => return None,
+                Field::Publishing | Field::Routes => return None,
             };
             let is_moot = limit.field == Field::Export && resolution.reason != ExportReason::Auto;
             if level < Level::Namespace && (guardrail.enforces || is_moot) {
@@ -74,7 +74,7 @@ impl<'a> ObjectChecks<'_, 'a> {
         guardrail: &'a Guardrail,
     ) -> Option<Finding> {
         let header = &resolution.service.header;
-        let limit = guardrail.limits.export_to.as_ref()?;
+        let limit = guardrail.limits.inherited.export_to.as_ref()?;
         let default = self.resolver.rules.default_export_to(Kind::Service);
         let is_wider = resolution.service.annotation().is_none()
             && !self.directory.beyond(default, &limit.value, header.namespace()).is_empty();

@@ -44,7 +44,7 @@ pub(super) fn causes(old: &Resolution<'_>, new: &Resolution<'_>) -> Vec<String> 
             (_, None) if new.covering().any(|rule| rule.header.name() == *name) => "only warns now",
             (_, None) => "no longer applies",
             (Some(was), Some(is))
-                if limits(was) != limits(is) || was.publishing_types() != is.publishing_types() =>
+                if !was.limits.are_within(&is.limits) || !is.limits.are_within(&was.limits) =>
             {
                 "has other limits"
             }
@@ -73,13 +73,4 @@ fn setter<T>(chain: &Chain<'_, T>) -> String {
 
 fn guardrails<'a>(resolution: &Resolution<'a>) -> BTreeMap<&'a Name, &'a Guardrail> {
     resolution.enforcing().map(|guardrail| (guardrail.header.name(), guardrail)).collect()
-}
-
-fn limits(guardrail: &Guardrail) -> impl PartialEq {
-    let (export_to, consumers) = (&guardrail.limits.export_to, &guardrail.limits.consumers);
-    (
-        guardrail.export_limit(),
-        export_to.as_ref().map(|limit| &limit.value),
-        consumers.as_ref().map(|limit| &limit.value),
-    )
 }

@@ -28,7 +28,7 @@ pub struct Diff {
 pub struct Change {
     /// The object's cluster.
     pub cluster: Arc<str>,
-    /// `Service`, one of Istio's kinds that have an `exportTo`, a network policy's, or `ExportMesh`.
+    /// `Service`, `Gateway`, one of Istio's kinds, a network policy's, or `ExportMesh`.
     pub kind: Arc<str>,
     /// The object's namespace, which is empty for the ExportMesh.
     pub namespace: Arc<str>,
@@ -101,6 +101,14 @@ pub enum Aspect {
     Publishing,
     /// What a network policy lets through.
     NetworkPolicy,
+    /// Which entry points lead to a Service, and for which hosts.
+    Route,
+    /// What an AuthorizationPolicy or a PeerAuthentication lets through.
+    Authorization,
+    /// Which hosts a Sidecar, or the MeshConfig, lets proxies import.
+    Import,
+    /// Whether a guardrail holds for a Service.
+    Guardrail,
 }
 
 display_variant_names!(Presence, Aspect);

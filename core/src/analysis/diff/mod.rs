@@ -5,14 +5,19 @@
 //! formula for the calls that they allow, and a search looks for a call that
 //! only one side allows. A gain is reported unless the search proves that there is no such call.
 
+mod audit;
 mod causes;
 mod change;
 mod example;
 mod filter;
 mod formula;
 mod gains;
+mod guardrails;
+mod istio;
 mod permissions;
 mod publishing;
+mod requests;
+mod routes;
 mod search;
 mod siblings;
 mod spelling;
@@ -20,7 +25,9 @@ mod translate;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::ops::ControlFlow;
 
+pub(crate) use audit::gains_of_write;
 pub use change::{Access, Aspect, Change, Diff, Presence};
 pub use example::ExampleCall;
 
@@ -29,7 +36,7 @@ use crate::analysis::decide::Decision;
 use crate::base::{Error, Finding, Name, joined};
 use crate::index::{Cluster, Fleet};
 use crate::model::network::{self, may_admit_more};
-use crate::model::{Kind, ObjectId};
+use crate::model::{Kind, Object, ObjectId};
 use crate::policy::{Resolution, Resolver};
 use gains::gains;
 use permissions::{Permissions, Side};
@@ -45,9 +52,11 @@ pub(crate) fn diff(fleet: &Fleet, new: &Fleet) -> Result<Diff, Error> {
     for (name, [before, after]) in paired([Some(&fleet.clusters), Some(&new.clusters)]) {
         findings.extend(newly_broken_routes([before, after]));
         let known = KnownObjects::new(&before.into_iter().chain(after).collect::<Vec<_>>());
-        let before = before.map(|cluster| Side::new(cluster, &known, fleet, new));
-        let after = after.map(|cluster| Side::new(cluster, &known, new, fleet));
-        let review = Review { cluster: name, sides: [before.as_ref(), after.as_ref()] };
+        let [had, has] = [fleet, new].map(|it| it.clusters.keys().collect());
+        let before = before.map(|cluster| Side::new(cluster, &known, &had, &has));
+        let after = after.map(|cluster| Side::new(cluster, &known, &has, &had));
+        let review =
+            Review { cluster: name, sides: [before.as_ref(), after.as_ref()], is_whole: true };
         changes.extend(review.changes());
     }
     Ok(Diff { widens: changes.iter().any(|change| change.widens), changes, findings })
@@ -69,21 +78,49 @@ fn newly_broken_routes(clusters: Pair<&Cluster>) -> Vec<Finding> {
 struct Review<'s, 'a> {
     cluster: &'s Name,
     sides: Pair<&'s Side<'a>>,
+    /// Otherwise only the gains are wanted.
+    is_whole: bool,
+}
+
+/// A Service on one side of a change.
+#[derive(Clone, Copy)]
+struct Resolved<'r, 'a> {
+    resolver: &'r Resolver<'a>,
+    resolution: &'r Resolution<'a>,
 }
 
 impl<'s, 'a> Review<'s, 'a> {
     fn changes(&self) -> Vec<Change> {
-        let mut changes = Vec::from_iter(self.mesh());
-        changes.extend(self.network_policies());
+        let mut changes = Vec::new();
+        let _ = self.visit(|change| {
+            changes.extend(change);
+            ControlFlow::Continue(())
+        });
+        changes.sort_by(|a, b| {
+            (&a.namespace, &a.name, &a.kind).cmp(&(&b.namespace, &b.name, &b.kind))
+        });
+        changes
+    }
+
+    /// Shows `take` the outcome for each object, until it has had enough.
+    fn visit(&self, mut take: impl FnMut(Option<Change>) -> ControlFlow<()>) -> ControlFlow<()> {
         let clusters: Pair<&'a Cluster> = self.sides.map(|side| Some(side?.cluster));
+        take(self.mesh())?;
+        let others =
+            [self.network_policies(), self.istio_objects(), self.routes_to_absent_services()];
+        others.into_iter().flatten().try_for_each(|change| take(Some(change)))?;
         for (namespace, by_namespace) in
             paired(clusters.map(|cluster| Some(&cluster?.by_namespace)))
         {
             let resolvers = clusters.map(|cluster| Some(Resolver::new(cluster?, namespace)));
+            let resolvers = resolvers.each_ref().map(Option::as_ref);
             for (_, services) in paired(by_namespace.map(|objects| Some(&objects?.services))) {
-                let resolvers = resolvers.each_ref().map(Option::as_ref);
-                let resolved = zip(resolvers, services, |it, service| it.resolve(service));
-                changes.extend(self.service(resolved.each_ref().map(Option::as_ref)));
+                let resolutions = zip(resolvers, services, |it, service| it.resolve(service));
+                let resolutions = resolutions.each_ref().map(Option::as_ref);
+                take(self.service(zip(resolvers, resolutions, |resolver, resolution| Resolved {
+                    resolver,
+                    resolution,
+                })))?;
             }
             for (_, objects @ [old, new]) in
                 paired(by_namespace.map(|objects| Some(&objects?.networking)))
@@ -92,35 +129,34 @@ impl<'s, 'a> Review<'s, 'a> {
                     zip(self.sides, objects, |side, it| Permissions::of_networking(side, it));
                 let change =
                     old.or(new).map(|object| self.compare(&object.header.id, &permissions));
-                changes.extend(change.filter(Change::moves_access));
+                take(change.filter(Change::moves_access))?;
             }
         }
-        changes.sort_by(|a, b| {
-            (&a.namespace, &a.name, &a.kind).cmp(&(&b.namespace, &b.name, &b.kind))
-        });
-        changes
+        ControlFlow::Continue(())
     }
 
-    fn service(&self, resolutions @ [old, new]: Pair<&Resolution<'a>>) -> Option<Change> {
-        let permissions = zip(self.sides, resolutions, Permissions::of_service);
-        let mut change = self.compare(&old.or(new)?.service.header.id, &permissions);
-        let [before, after] =
-            zip(self.sides, resolutions, |side, it| (&**side.cluster.rules(), it));
-        change.gains.extend(publishing::of_service([before, after]));
-        change.losses.extend(publishing::of_service([after, before]));
-        let [was, is] = self.sides.map(|side| Some(side?.cluster));
-        change.gains.extend(old.zip(is).and_then(|(old, is)| siblings::released(old, is, new)));
-        change.losses.extend(new.zip(was).and_then(|(new, was)| siblings::released(new, was, old)));
+    fn service(&self, resolved: Pair<Resolved<'_, 'a>>) -> Option<Change> {
+        let resolutions @ [old, new] = resolved.map(|side| Some(side?.resolution));
+        let id = &old.or(new)?.service.header.id;
+        let mut change = self.compare(id, &zip(self.sides, resolutions, Permissions::of_service));
+        change.gains.extend(beside_the_mesh(id, self.sides, resolved));
         change.widens = !change.gains.is_empty();
+        if !self.is_whole {
+            return Some(change);
+        }
+        change.losses.extend(beside_the_mesh(id, reversed(self.sides), reversed(resolved)));
         let export = |side: Option<&Resolution<'_>>| side.map(|it| (it.mode, it.reason));
         if !change.moves_access() && export(old) == export(new) {
             return None;
         }
-        if let (Some(old), Some(new)) = (old, new) {
-            change.causes = causes::causes(old, new);
-            change.causes.extend(before.zip(after).and_then(|both| publishing::cause(both.into())));
+        if let [Some(old), Some(new)] = resolved {
+            change.causes = causes::causes(old.resolution, new.resolution);
+            change.causes.extend(publishing::cause([old, new].map(Resolved::published)));
             let mut all = change.gains.iter().chain(&change.losses);
-            if change.causes.is_empty() && all.any(|access| access.aspect != Aspect::Export) {
+            let tells_its_cause = |it: &Access| {
+                matches!(it.aspect, Aspect::Export | Aspect::Route | Aspect::Guardrail)
+            };
+            if change.causes.is_empty() && !all.all(tells_its_cause) {
                 let cause = "the labels or the addresses that its rules refer to have changed";
                 change.causes.push(cause.to_owned());
             }
@@ -131,6 +167,37 @@ impl<'s, 'a> Review<'s, 'a> {
         Some(change)
     }
 
+    /// Another repository may deploy a Service that routes here lead to.
+    fn routes_to_absent_services(&self) -> Vec<Change> {
+        let is_absent =
+            |id| self.sides.iter().flatten().all(|side| side.cluster.service(id).is_none());
+        let ids = paired(self.sides.map(|side| Some(&side?.legs))).map(|(id, _)| id);
+        let changes = ids.filter(|id| is_absent(id)).map(|id| {
+            self.change(id, routes::gains(id, self.sides), routes::gains(id, reversed(self.sides)))
+        });
+        changes.filter(Change::moves_access).collect()
+    }
+
+    /// Gateways, and Istio's policies for calls. As with network policy, those of a cluster that
+    /// comes or goes have no pods on the other side.
+    fn istio_objects(&self) -> Vec<Change> {
+        let clusters = self.sides.map(|side| Some(side?.cluster));
+        let objects =
+            clusters.map(|it| Some(it?.traffic.all().map(|it| (&it.header().id, it)).collect()));
+        let objects = paired(objects.each_ref().map(Option::as_ref));
+        let changes = objects.map(|(id, objects): (&&ObjectId, Pair<&&Object>)| {
+            let objects = objects.map(Option::<&&Object>::copied);
+            let [gains, losses] = [(clusters, objects), (reversed(clusters), reversed(objects))]
+                .map(|(clusters, objects)| {
+                    let mut gains = publishing::of_gateway(clusters, objects);
+                    gains.extend(istio::gain(clusters, objects));
+                    gains
+                });
+            Change { presence: Presence::of(&objects), ..self.change(id, gains, losses) }
+        });
+        changes.filter(Change::moves_access).collect()
+    }
+
     fn mesh(&self) -> Option<Change> {
         let [old, new] = self.sides;
         let (old, new) = old.zip(new)?;
@@ -138,7 +205,8 @@ impl<'s, 'a> Review<'s, 'a> {
             ObjectId { kind: Kind::ExportMesh, group: "", namespace: None, name: "default".into() };
         let [gains, losses] = [(old, new), (new, old)].map(|(shut, open)| {
             let published = publishing::of_mesh(shut.cluster.rules(), open.cluster.rules());
-            [filter::gains(shut, open), published].concat()
+            let imported = istio::released_hosts(shut.cluster.rules(), open.cluster.rules());
+            [filter::gains(shut, open), published, Vec::from_iter(imported)].concat()
         });
         let change = self.change(&id, gains, losses);
         change.moves_access().then_some(change)
@@ -164,7 +232,7 @@ impl<'s, 'a> Review<'s, 'a> {
     fn compare(&self, id: &ObjectId, [old, new]: &Pair<Permissions<'s, 'a>>) -> Change {
         let (old, new) = (old.as_ref(), new.as_ref());
         let gained = new.map(|new| gains(old, new)).unwrap_or_default();
-        let lost = old.map(|old| gains(new, old)).unwrap_or_default();
+        let lost = old.filter(|_| self.is_whole).map(|old| gains(new, old)).unwrap_or_default();
         Change { presence: Presence::of(&[old, new]), ..self.change(id, gained, lost) }
     }
 
@@ -183,6 +251,32 @@ impl<'s, 'a> Review<'s, 'a> {
             new: None,
         }
     }
+}
+
+/// What the second side gives of a Service and the first does not, other than by the mesh's rules.
+fn beside_the_mesh<'a>(
+    id: &ObjectId,
+    sides: Pair<&Side<'a>>,
+    resolved @ [shut, open]: Pair<Resolved<'_, 'a>>,
+) -> Vec<Access> {
+    let mut gains = publishing::of_service(resolved.map(|side| side.map(Resolved::published)));
+    gains.extend(shut.zip(sides[1]).and_then(|(shut, side)| {
+        siblings::released(shut.resolution, side.cluster, open.map(|it| it.resolution))
+    }));
+    gains.extend(open.into_iter().flat_map(|open| requests::gains(shut, open)));
+    gains.extend(routes::gains(id, sides));
+    gains.extend(shut.zip(open).into_iter().flat_map(|(shut, open)| guardrails::gains(shut, open)));
+    gains
+}
+
+impl<'r, 'a> Resolved<'r, 'a> {
+    fn published(self) -> publishing::Published<'r, 'a> {
+        (self.resolver.rules, self.resolution)
+    }
+}
+
+fn reversed<T>([first, second]: Pair<T>) -> Pair<T> {
+    [second, first]
 }
 
 impl Change {

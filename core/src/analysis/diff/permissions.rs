@@ -1,13 +1,14 @@
 //! One object on one side of a change, with its rules as formulas.
 
 use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::formula::{Formula, Party, Word};
 use super::translate::{KnownObjects, Translator, to_ports, to_some_port};
 use crate::base::Name;
-use crate::index::{Cluster, Directory, Fleet};
-use crate::model::{Consumers, ExportTo, Networking, ServicePort};
-use crate::policy::{AccessPolicy, Resolution};
+use crate::index::{Cluster, Directory};
+use crate::model::{Consumers, ExportTo, Networking, ObjectId, ServicePort};
+use crate::policy::{AccessPolicy, Inbound, Resolution, RouteLeg};
 
 /// One cluster, before or after the change.
 #[derive(Debug)]
@@ -23,23 +24,30 @@ pub(super) struct Side<'a> {
     pub missing_namespaces: Vec<&'a Name>,
     /// The steps that searches for this side's gains have taken.
     pub spent: Cell<usize>,
+    /// By the Service that they lead to.
+    pub legs: BTreeMap<ObjectId, Vec<RouteLeg<'a>>>,
 }
 
 impl<'a> Side<'a> {
+    /// `own` are the clusters of this side, and `other` those of the other.
     pub(super) fn new(
         cluster: &'a Cluster,
         known: &'a KnownObjects,
-        own: &Fleet,
-        other: &Fleet,
+        own: &BTreeSet<&Name>,
+        other: &BTreeSet<&Name>,
     ) -> Self {
-        let lone = own.clusters.keys().filter(|name| !other.clusters.contains_key(*name));
+        let mut legs = BTreeMap::<_, Vec<_>>::new();
+        for leg in Inbound(cluster).legs().filter(|leg| !leg.is_idle) {
+            legs.entry(leg.service.clone()).or_default().push(leg);
+        }
         let is_missing = |name: &&Name| cluster.in_namespace(name).namespace.is_none();
         Self {
             cluster,
             translator: Translator::new(cluster, known),
             directory: Directory::new(cluster),
-            is_only: own.clusters.len() == 1,
-            lone_clusters: lone.cloned().collect(),
+            is_only: own.len() == 1,
+            lone_clusters: own.difference(other).copied().cloned().collect(),
+            legs,
             missing_namespaces: known.namespaces.iter().filter(is_missing).collect(),
             spent: Cell::new(0),
         }

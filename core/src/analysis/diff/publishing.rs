@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use ipnet::IpNet;
 
-use super::{Access, Aspect, Pair, cited};
+use super::{Access, Aspect, Pair, cited, zip};
+use crate::analysis::check::resolve_gateway;
 use crate::base::quoted;
-use crate::index::Rules;
-use crate::model::{GatewaySpec, PublishingType, RegistrySpec, Service, ServiceType};
+use crate::index::{Cluster, Rules};
+use crate::model::{GatewaySpec, Object, PublishingType, RegistrySpec, Service, ServiceType};
 use crate::policy::Resolution;
 
 /// A Service on one side of a change.
@@ -41,16 +42,25 @@ pub(super) fn of_service([shut, open]: Pair<Published<'_, '_>>) -> Vec<Access> {
         };
     let after = publishing_types(open);
     let mut gains: Vec<_> = after.iter().copied().filter_map(gain).collect();
-    let is_outside = |published_as: &PublishingType| {
-        !matches!(published_as, PublishingType::ClusterIP | PublishingType::ExternalName)
-    };
     if let Some(((_, shut), (_, open))) = shut.zip(open)
-        && [&before, &after].iter().all(|publishing_types| publishing_types.iter().any(is_outside))
+        && [&before, &after]
+            .iter()
+            .all(|publishing_types| publishing_types.iter().any(|way| way.is_from_outside()))
     {
         let whom = further(shut.service, open.service);
         gains.extend(whom.iter().map(|who| Access::new(Aspect::Publishing, who)));
     }
     gains
+}
+
+/// The same for the Service that a Gateway's controller makes.
+pub(super) fn of_gateway(clusters: Pair<&Cluster>, objects: Pair<&Object>) -> Vec<Access> {
+    let resolved = zip(clusters, objects, |cluster, object| match object {
+        Object::Gateway(gateway) => Some((&**cluster.rules(), resolve_gateway(cluster, gateway)?)),
+        _ => None,
+    });
+    let resolved = resolved.map(Option::flatten);
+    of_service(resolved.each_ref().map(|side| side.as_ref().map(|(rules, it)| (*rules, it))))
 }
 
 /// What a Service that is published on both sides offers on the second alone. No rule of the mesh

@@ -13,7 +13,7 @@ use crate::base::{Name, is_dns_label};
 pub(super) const MAX_STEPS: usize = 10_000_000;
 /// One puzzle may cover every Service. So once a cluster has taken this much work, each further
 /// Service gets only what ordinary rules need.
-const MAX_STEPS_OF_CLUSTER: usize = 10 * MAX_STEPS;
+pub(super) const MAX_STEPS_OF_CLUSTER: usize = 10 * MAX_STEPS;
 const ORDINARY_STEPS: usize = 20_000;
 
 #[derive(Debug)]

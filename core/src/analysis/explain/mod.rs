@@ -1,18 +1,23 @@
 //! `explain`: every source of every field of one decision.
 
+mod cuts;
 mod publishing;
+mod routes;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::check::{Importers, ObjectChecks};
+use crate::analysis::check::{Importers, ObjectChecks, forbidden_routes};
 use crate::analysis::decide::{ClusterSettings, Decision, Origin, cluster_settings};
+use crate::analysis::exception::GuardrailException;
 use crate::base::{Error, Finding, Place, Related, ServiceName, joined, printable};
 use crate::index::{Cluster, Directory, Fleet};
-use crate::model::{Coverage, EXPORT_TO, Field, Guardrail, Kind, Profile};
-use crate::policy::{Candidate, Chain, Request, Resolution, Resolver, Setter};
+use crate::model::{EXPORT_TO, Field, Kind};
+use crate::policy::{Candidate, Chain, Inbound, Request, Resolution, Resolver, Setter};
+use cuts::cuts;
 use publishing::publishing_chain;
+use routes::routes_chain;
 
 /// How one Service's decision in one cluster came about.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -29,11 +34,11 @@ pub struct Explanation {
     /// The settings of its cluster.
     pub settings: ClusterSettings,
     /// `export`, `exportTo` and `consumers`, in that order; then `publishing`, unless it is a plain
-    /// ClusterIP Service and no guardrail limits that.
+    /// ClusterIP Service and no guardrail limits that; then `routes`, if there are any, or a limit on them.
     pub fields: Vec<FieldChain>,
     /// What else affects the decision: the request, and rules that unknown labels settled.
     pub notes: Vec<Related>,
-    /// The findings on the Service and on its ServiceExports.
+    /// The findings on the Service, on its ServiceExports and on the routes that lead to it.
     pub findings: Vec<Finding>,
 }
 
@@ -94,6 +99,9 @@ pub struct Cut {
     /// Where the limit is written.
     #[serde(flatten)]
     pub place: Place,
+    /// The exception that lifts this limit, or that sets it in place of the guardrail's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exception: Option<GuardrailException>,
 }
 
 /// What a guardrail's limit does to one Service.
@@ -146,36 +154,27 @@ fn explain_copy(
         ),
         chain(Field::Consumers, &resolution.consumers, |callers| callers.describe(), &callers),
     ];
-    for &(guardrail, coverage) in &resolution.guardrails {
-        for limit in resolution.limits(guardrail, &directory) {
-            let effect = match (&limit.loss, guardrail.enforces) {
-                _ if coverage == Coverage::Excepted => Effect::Excepted,
-                (None, _) => Effect::Within,
-                (Some(_), true) => Effect::Narrows,
-                (Some(_), false) => Effect::WouldNarrow,
-            };
-            let chain = fields.iter_mut().find(|chain| chain.field == limit.field)?;
-            chain.cuts.push(Cut {
-                guardrail: guardrail.header.name().clone(),
-                limit: limit_in_words(guardrail, limit.field),
-                effect,
-                removes: limit.loss.filter(|_| coverage.applies()).map(|loss| loss.to_string()),
-                message: guardrail.message.clone(),
-                place: limit.place,
-            });
-        }
+    for chain in &mut fields {
+        chain.cuts = cuts(&resolution, chain.field, |guardrail| {
+            let mut limits = resolution.limits(guardrail, &directory);
+            limits.find(|limit| limit.field == chain.field)?.loss.map(|loss| loss.to_string())
+        });
     }
     fields.extend(publishing_chain(&resolution, resolver.rules));
+    let mut legs = Inbound(cluster).legs_touching(&resolution.service.header.id);
+    legs.retain(|leg| leg.service == resolution.service.header.id);
+    fields.extend(routes_chain(&resolution, &legs));
 
     let checks = ObjectChecks::new(&resolver, &directory, importers);
-    let findings = checks.service_and_exports(&resolution);
+    let mut findings = checks.service_and_exports(&resolution);
+    findings.extend(forbidden_routes(cluster, &legs));
     Some(Explanation {
         decision,
         summary: resolution.why_exported_or_not(),
         source: resolution.service.header.place(),
         settings: cluster_settings(cluster),
         fields,
-        notes: notes(&resolution, resolver.rules.profile),
+        notes: notes(&resolver, &resolution),
         findings: findings.into_iter().map(|finding| finding.in_cluster(&cluster.name)).collect(),
     })
 }
@@ -228,31 +227,23 @@ fn why_it_lost<T>(loser: &Candidate<'_, T>, winner: &Candidate<'_, T>) -> Option
     })
 }
 
-fn limit_in_words(guardrail: &Guardrail, field: Field) -> Vec<String> {
-    let limits = &guardrail.limits;
-    match field {
-        Field::Export => limits.export.iter().map(|limit| limit.value.to_string()).collect(),
-        Field::ExportTo => limits.export_to.iter().map(|limit| limit.value.to_string()).collect(),
-        Field::Consumers => {
-            limits.consumers.iter().flat_map(|limit| limit.value.describe()).collect()
-        }
-        Field::Publishing => Vec::new(),
-    }
-}
-
-fn notes(resolution: &Resolution<'_>, profile: Profile) -> Vec<Related> {
-    let service = resolution.service;
-    let request = resolution.request.map(|request| match request {
-        Request::Export(export) => {
-            Related::new(export.header.place(), "a ServiceExport requests it")
-        }
-        Request::GlobalScope => {
-            let span = service.global.as_ref().map_or(service.header.span, |label| label.span);
-            Related::new(
-                service.header.place_of(span),
-                format!("it is in {profile}'s global scope"),
-            )
-        }
+fn notes<'a>(resolver: &Resolver<'a>, resolution: &Resolution<'a>) -> Vec<Related> {
+    let (service, profile) = (resolution.service, resolver.rules.profile);
+    let request = resolution.request.map(|request| {
+        let message = match request {
+            Request::Export(_) => "a ServiceExport requests it".to_owned(),
+            Request::GlobalScope(_) => format!("it is in {profile}'s global scope"),
+            Request::Marker(..) => format!("{} requests it", request.in_words()),
+        };
+        Related::new(request.place(), message)
+    });
+    let others = resolver.all_requests(service).into_iter().filter(|it| !resolver.is_own(*it));
+    let others = others.map(|request| {
+        let message = format!(
+            "{} asks for an export too, which changes no decision under the profile {profile}",
+            request.in_words()
+        );
+        Related::new(request.place(), message)
     });
     let managed = service.managed_export_to.iter().map(|annotation| {
         let message = format!("exportgate wrote its annotation `{EXPORT_TO}`, so that is ignored");
@@ -264,5 +255,5 @@ fn notes(resolution: &Resolution<'_>, profile: Profile) -> Vec<Related> {
             format!("{} needs labels that are unknown, and is taken {taken} select it", rule.id);
         Related::new(rule.place(), message)
     });
-    request.into_iter().chain(managed).chain(unknown_matches).collect()
+    request.into_iter().chain(others).chain(managed).chain(unknown_matches).collect()
 }

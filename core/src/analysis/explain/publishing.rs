@@ -1,23 +1,30 @@
 //! How a Service is published, and what each guardrail's `limits.publishing` says to that.
 
-use super::{Cut, Effect, FieldChain, Step};
+use super::{FieldChain, Step, cuts};
 use crate::analysis::decide::Origin;
 use crate::base::{Spanned, joined, listed};
 use crate::index::Rules;
-use crate::model::{Coverage, Field, Guardrail, PublishingType, Service};
+use crate::model::{Field, PublishingType, ServiceType};
 use crate::policy::{Level, Resolution};
 
 /// None for a plain ClusterIP Service on which no guardrail has anything to say.
 pub(super) fn publishing_chain(resolution: &Resolution<'_>, rules: &Rules) -> Option<FieldChain> {
     let service = resolution.service;
-    let cuts =
-        resolution.guardrails.iter().filter_map(|&(rule, how)| cut(rule, how, service, rules));
-    let cuts: Vec<_> = cuts.collect();
+    let cuts = cuts(resolution, Field::Publishing, |guardrail| {
+        let ways = rules.publishing_of(service).map(|way| way.value);
+        let forbidden = ways.filter(|way| guardrail.forbids_publishing(*way));
+        Some(listed(forbidden.map(|way| way.to_string()))).filter(|ways| !ways.is_empty())
+    });
     let step = |published_as: Spanned<PublishingType>| Step {
         origin: Origin::new(Level::Service, Some(&service.header)),
         value: vec![published_as.value.to_string()],
         by: match published_as.value {
             PublishingType::ExternalIPs => "the Service's `externalIPs`".to_owned(),
+            PublishingType::InternalLoadBalancer | PublishingType::ExternalLoadBalancer
+                if service.r#type != ServiceType::LoadBalancer =>
+            {
+                "its annotations for the AWS Load Balancer Controller".to_owned()
+            }
             _ => "the Service's `type`".to_owned(),
         },
         place: Some(service.header.place_of(published_as.span)),
@@ -29,29 +36,6 @@ pub(super) fn publishing_chain(resolution: &Resolution<'_>, rules: &Rules) -> Op
         steps: rules.publishing_of(service).map(step).collect(),
         cuts,
         result: joined(rules.publishing_of(service).map(|published_as| published_as.value), ", "),
-    })
-}
-
-fn cut(guardrail: &Guardrail, how: Coverage, service: &Service, rules: &Rules) -> Option<Cut> {
-    let limit = guardrail.publishing.as_ref()?;
-    let forbidden: Vec<_> = rules
-        .publishing_of(service)
-        .filter(|published_as| !limit.value.contains(&published_as.value))
-        .map(|published_as| published_as.value.to_string())
-        .collect();
-    let effect = match how {
-        Coverage::Excepted => Effect::Excepted,
-        _ if forbidden.is_empty() => Effect::Within,
-        _ if guardrail.enforces => Effect::Forbids,
-        _ => Effect::WouldForbid,
-    };
-    Some(Cut {
-        guardrail: guardrail.header.name().clone(),
-        limit: vec![joined(limit.value.iter(), ", ")],
-        effect,
-        removes: matches!(effect, Effect::Forbids | Effect::WouldForbid).then(|| listed(forbidden)),
-        message: guardrail.message.clone(),
-        place: guardrail.header.place_of(limit.span),
     })
 }
 

@@ -7,7 +7,7 @@ use super::{Evaluator, Origin, Question};
 use crate::base::{Code, Error, Finding, Severity, listed, nearest, quoted};
 use crate::index::Cluster;
 use crate::load::{concerns_network, kind_along_the_path};
-use crate::model::{Kind, KindInfo, Need, Object, Parent, SUBMARINER, Service};
+use crate::model::{Kind, KindInfo, Need, OTHER_ROUTES, Object, Parent, SUBMARINER, Service};
 use crate::policy::istio::roots_of;
 
 /// The clusters and the namespaces that a call touches.
@@ -88,7 +88,7 @@ impl<'g> Gaps<'g> {
         let noticed = self
             .clusters()
             .flat_map(|cluster| &cluster.noticed)
-            .filter(|kind| kind.groups != [SUBMARINER]);
+            .filter(|kind| kind.groups != [SUBMARINER] && !OTHER_ROUTES.contains(kind));
         let invalid =
             self.faults().into_iter().map(|(kind, _)| kind).filter(|kind| *kind != Kind::Node);
         let kinds = noticed.copied().chain(invalid.chain(self.routes()).map(Kind::info));

@@ -29,12 +29,17 @@ pub enum Profile {
     Istio,
     /// Istio's ambient mode: a Service leaves when it is in the global scope.
     IstioAmbient,
+    /// Cilium's Cluster Mesh: a Service leaves when it is global and shared.
+    Cilium,
+    /// Linkerd's multicluster extension: a Service leaves when a Link selects it.
+    Linkerd,
 }
 
 display_variant_names!(Profile);
 
 impl Profile {
-    pub(crate) const ALL: &[Self] = &[Self::Mcs, Self::Istio, Self::IstioAmbient];
+    pub(crate) const ALL: &[Self] =
+        &[Self::Mcs, Self::Istio, Self::IstioAmbient, Self::Cilium, Self::Linkerd];
 }
 
 impl FromStr for Profile {
@@ -105,7 +110,8 @@ impl Mesh {
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct MeshSpec {
     /// The system that acts on decisions. Without it: `IstioAmbient` if the MeshConfig is an
-    /// ambient one, `Istio` if there is a MeshConfig, else `MCS`.
+    /// ambient one, `Istio` if there is a MeshConfig, else `MCS`. `Cilium` and `Linkerd` are
+    /// never guessed.
     pub profile: Option<Profile>,
     /// The namespace whose policies cover the mesh. Without it: the MeshConfig's, else
     /// `istio-system`.
@@ -254,6 +260,8 @@ pub(crate) struct ClusterSpec {
     /// What a `clusterSelector` matches.
     #[serde(default)]
     pub labels: Labels,
+    /// The system that acts on its decisions, in place of the ExportMesh's.
+    pub profile: Option<Profile>,
     /// The SPIFFE trust domains of the cluster's workloads.
     #[serde(default)]
     pub trust_domains: Vec<TrustDomain>,

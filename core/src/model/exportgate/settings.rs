@@ -19,13 +19,20 @@ pub enum Field {
     ExportTo,
     /// Which callers may use it?
     Consumers,
-    /// How is it reached without the mesh? This alone is not inherited.
+    /// How is it reached without the mesh? This is not inherited.
     Publishing,
+    /// Which entry points lead to it? Nor is this.
+    Routes,
+}
+
+impl Field {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Export, Self::ExportTo, Self::Consumers, Self::Publishing, Self::Routes];
 }
 
 display_variant_names!(Field);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub export: Option<Spanned<Mode>>,
     /// `exportTo` and `exportToSelectors` are one field: their union.
@@ -53,10 +60,6 @@ impl Settings {
             consumers: consumers
                 .map(|value| Spanned { value: value.into(), span: span("consumers") }),
         })
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.export.is_none() && self.export_to.is_none() && self.consumers.is_none()
     }
 
     /// The fields that both set, to different values, each with where the two write it.

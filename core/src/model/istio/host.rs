@@ -27,3 +27,15 @@ pub(crate) fn service<'h>(host: &'h str, home: &'h str) -> Option<(&'h str, &'h 
         _ => None,
     }
 }
+
+/// The namespace and the name of the Service that a pod's resolver finds for `host`, which may be
+/// that of one of its pods. Its search path completes `NAME.NAMESPACE` and `NAME.NAMESPACE.svc`.
+pub(crate) fn resolved(host: &str) -> Option<(&str, &str)> {
+    let labels: Vec<_> = host.split('.').take(4).collect();
+    match *labels {
+        [name, namespace] | [name, namespace, "svc", ..] | [_, name, namespace, "svc"] => {
+            Some((namespace, name))
+        }
+        _ => None,
+    }
+}

@@ -53,7 +53,31 @@ impl TryFrom<String> for EgressHost {
     }
 }
 
+impl Sidecar {
+    /// Whether it is plain from their text that `other` lets its proxies reach all that this does.
+    pub(crate) fn imports_no_more_than(&self, other: &Self) -> bool {
+        let [is_closed, was_closed] =
+            [self, other].map(|it| it.is_registry_only.as_ref().map(|it| it.value));
+        let has = |own: &EgressListener| other.egress.iter().any(|wider| own.is_within(wider));
+        (is_closed == was_closed || is_closed == Some(true) || was_closed == Some(false))
+            && (other.egress.is_empty() || !self.egress.is_empty() && self.egress.iter().all(has))
+    }
+}
+
 impl EgressListener {
+    fn is_within(&self, wider: &Self) -> bool {
+        let has = |all: &[EgressHost], one: &EgressHost| {
+            all.iter().any(|it| {
+                it.excludes == one.excludes
+                    && (it.namespace == "*" || it.namespace == one.namespace)
+                    && host::covers(&it.host, &one.host)
+            })
+        };
+        wider.port.is_none_or(|port| self.port == Some(port))
+            && self.hosts.iter().all(|it| it.excludes || has(&wider.hosts, it))
+            && wider.hosts.iter().all(|it| !it.excludes || has(&self.hosts, it))
+    }
+
     /// Whether it gives a proxy in `caller` the Service or ServiceEntry for `host` in `namespace`.
     pub(crate) fn imports(&self, caller: &str, namespace: &str, host: &str) -> bool {
         self.selects(caller, namespace, host, host::covers)

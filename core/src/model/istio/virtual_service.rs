@@ -20,10 +20,20 @@ pub(crate) struct Destination {
     pub subset: Option<Box<str>>,
     /// False for a mirror, and for one that has no share of its rule's calls.
     pub takes_calls: bool,
+    pub is_mirror: bool,
     /// The only gateways whose calls its rule matches. None where the rule does not choose.
     pub gateways: Option<Vec<Box<str>>>,
     /// The only namespaces whose sidecars Istio sends it for.
     pub source_namespaces: Option<Vec<Box<str>>>,
+}
+
+impl Destination {
+    /// Whether its rule, of the namespace `home`, matches a gateway's calls, or else the sidecars'.
+    pub(crate) fn is_for(&self, gateway: Option<(&str, &str)>, home: &str) -> bool {
+        let names =
+            |all: &Vec<Box<str>>| all.iter().any(|it| VirtualService::gateway(it, home) == gateway);
+        self.gateways.as_ref().is_none_or(names)
+    }
 }
 
 impl VirtualService {
@@ -74,16 +84,18 @@ fn destinations(rule: &Node<'_>, is_http: bool) -> Vec<Destination> {
     let has_share = |it: &Node<'_>| {
         routes.len() == 1 || syntax::read_at::<u32>(it, &["weight"]).is_ok_and(|weight| weight > 0)
     };
-    let weighted = routes.iter().filter_map(|it| Some((it.get(&["destination"])?, has_share(it))));
+    let weighted =
+        routes.iter().filter_map(|it| Some((it.get(&["destination"])?, has_share(it), false)));
     let mirrors = rule.list(&["mirrors"]).iter().filter_map(|it| it.get(&["destination"]));
-    let targets = weighted.chain(mirrors.chain(rule.get(&["mirror"])).map(|it| (it, false)));
-    let destination = |(target, takes_calls): (&Node<'_>, bool)| {
+    let targets = weighted.chain(mirrors.chain(rule.get(&["mirror"])).map(|it| (it, false, true)));
+    let destination = |(target, takes_calls, is_mirror): (&Node<'_>, bool, bool)| {
         Some(Destination {
             host: target.get(&["host"])?.text()?.to_owned(),
             span: target.span_of(&["host"]),
             port: target.port_at(&["port", "number"]),
             subset: target.text_at(&["subset"]).map(Box::from),
             takes_calls,
+            is_mirror,
             gateways: gateways.clone(),
             source_namespaces: sources.clone(),
         })

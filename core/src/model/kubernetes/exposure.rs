@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use serde::Deserialize;
 
 use crate::base::{Fault, Labels, Node, Span, Spanned, syntax};
-use crate::model::{LAST_APPLIED, ServiceType};
+use crate::model::{AWS_TYPE, LAST_APPLIED, ServiceType};
 
 const SOURCE_RANGES: &str = "service.beta.kubernetes.io/load-balancer-source-ranges";
 
@@ -16,15 +16,16 @@ pub(crate) struct Exposure {
     /// Of `spec.type`.
     pub span: Span,
     pub external_ips: Spanned<Vec<Box<str>>>,
-    /// Kept for a NodePort too, which AWS's controller may give a load balancer. The copy that
+    /// Kept also for another type that AWS's controller may give a load balancer. The copy that
     /// `kubectl apply` keeps is left out, so that no registry publishes it.
     pub annotations: Labels,
-    /// This and the following are kept for a LoadBalancer alone.
     pub class: Option<Box<str>>,
     /// The callers that it takes. Without any, it takes all.
     pub source_ranges: Vec<Box<str>>,
-    /// What the provider has made for it.
+    /// What the provider has made for a LoadBalancer.
     pub ingress: Vec<Ingress>,
+    /// Whether it stands for a Gateway's load balancer that is internal by its class.
+    pub is_internal_by_class: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -47,7 +48,8 @@ impl Exposure {
         node: &Node<'_>,
     ) -> Result<Option<Box<Self>>, Vec<Fault>> {
         const EXTERNAL_IPS: &[&str] = &["spec", "externalIPs"];
-        if r#type == ServiceType::ClusterIP && node.get(EXTERNAL_IPS).is_none() {
+        let names_aws = node.get(&["metadata", "annotations", AWS_TYPE]).is_some();
+        if r#type == ServiceType::ClusterIP && node.get(EXTERNAL_IPS).is_none() && !names_aws {
             return Ok(None);
         }
         let mut exposure = Self {
@@ -58,22 +60,36 @@ impl Exposure {
             },
             ..Self::default()
         };
-        if matches!(r#type, ServiceType::LoadBalancer | ServiceType::NodePort) {
-            let all = node.get(&["metadata", "annotations"]).map_or(&[][..], Node::entries);
-            let kept = all.iter().filter(|entry| entry.key != LAST_APPLIED);
-            let kept = kept.inspect(|entry| entry.node.mark_used(true));
-            exposure.annotations =
-                kept.map(|it| (&it.key, it.node.text().unwrap_or_default())).collect();
+        if names_aws || matches!(r#type, ServiceType::LoadBalancer | ServiceType::NodePort) {
+            exposure.annotations = annotations(node.get(&["metadata", "annotations"]));
         }
         if r#type == ServiceType::LoadBalancer {
             exposure.class = syntax::read_at(node, &["spec", "loadBalancerClass"])?;
             exposure.ingress = syntax::read_at(node, &["status", "loadBalancer", "ingress"])?;
             exposure.source_ranges = syntax::read_at(node, &["spec", "loadBalancerSourceRanges"])?;
-            if exposure.source_ranges.is_empty() {
-                let ranges = exposure.annotations.get(SOURCE_RANGES).unwrap_or_default().split(',');
-                exposure.source_ranges.extend(ranges.filter(|it| !it.is_empty()).map(Into::into));
-            }
         }
-        Ok(Some(exposure.into()))
+        Ok(Some(exposure.with_annotated_ranges().into()))
     }
+
+    /// Of a Service that a controller will make with these annotations.
+    pub(super) fn implied(span: Span, written: Option<&Node<'_>>) -> Box<Self> {
+        Self { span, annotations: annotations(written), ..Self::default() }
+            .with_annotated_ranges()
+            .into()
+    }
+
+    fn with_annotated_ranges(mut self) -> Self {
+        if self.source_ranges.is_empty() {
+            let ranges = self.annotations.get(SOURCE_RANGES).unwrap_or_default().split(',');
+            self.source_ranges.extend(ranges.filter(|it| !it.is_empty()).map(Into::into));
+        }
+        self
+    }
+}
+
+fn annotations(written: Option<&Node<'_>>) -> Labels {
+    let all = written.map_or(&[][..], Node::entries);
+    let kept = all.iter().filter(|entry| entry.key != LAST_APPLIED);
+    let kept = kept.inspect(|entry| entry.node.mark_used(true));
+    kept.map(|it| (&it.key, it.node.text().unwrap_or_default())).collect()
 }

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use super::inline::annotation;
-use crate::base::{GLOBAL, Labels, Node};
-use crate::model::EXPORT_TO;
+use crate::base::Node;
+use crate::model::{EXPORT_TO, MarkerKey, Markers};
 
 /// The annotation that records, as a JSON map, the values that exportgate wrote on a Service.
 pub(crate) const MANAGED: &str = "exportgate.io/managed";
 
-/// The managed label and annotation of a Service.
+/// The managed labels and annotations of a Service.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct ManagedMetadata {
-    /// The label `istio.io/global`.
-    pub global: Option<Box<str>>,
+    /// Those that ask a mesh for the export. There are several only after a change of profile.
+    pub markers: BTreeMap<MarkerKey, Box<str>>,
     /// The annotation `networking.istio.io/exportTo`.
     pub export_to: Option<Box<str>>,
 }
@@ -21,14 +21,16 @@ pub(crate) struct ManagedMetadata {
 impl ManagedMetadata {
     /// The values that equal their entry in the record, and whether the record has other entries,
     /// as it does once an owner has taken a value over.
-    pub(super) fn read(labels: &Labels, node: &Node<'_>) -> (Self, bool) {
+    pub(super) fn read(markers: &Markers, node: &Node<'_>) -> (Self, bool) {
         let record = annotation(node, MANAGED).and_then(|json| serde_json::from_str(json).ok());
         let record: BTreeMap<String, String> = record.unwrap_or_default();
         let managed = |key: &str, written: Option<&str>| {
             written.filter(|value| record.get(key).is_some_and(|it| it == value)).map(Box::from)
         };
-        let global = managed(GLOBAL, labels.get(GLOBAL));
-        let values = Self { global, export_to: managed(EXPORT_TO, annotation(node, EXPORT_TO)) };
+        let markers = (MarkerKey::MANAGED.into_iter())
+            .filter_map(|key| Some((key, managed(key.name(), markers.value(key))?)));
+        let export_to = managed(EXPORT_TO, annotation(node, EXPORT_TO));
+        let values = Self { markers: markers.collect(), export_to };
         let is_stale = record.len() > values.entries().count();
         (values, is_stale)
     }
@@ -41,7 +43,7 @@ impl ManagedMetadata {
     }
 
     fn entries(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let both = [(GLOBAL, &self.global), (EXPORT_TO, &self.export_to)];
-        both.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?)))
+        let markers = self.markers.iter().map(|(key, value)| (key.name(), &**value));
+        markers.chain(self.export_to.as_deref().map(|value| (EXPORT_TO, value)))
     }
 }

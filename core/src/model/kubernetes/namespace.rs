@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::inline::Metadata;
 use crate::base::{Fault, Labels, Node, Spanned, syntax};
-use crate::model::{FromManifest, InlineSettings, Mode, ObjectHeader};
+use crate::model::{FromManifest, InlineSettings, Markers, Mode, ObjectHeader};
 
 /// The labels of CN-WAN's operator, each with the value that counts if only one does. The first
 /// that a Namespace has is its marker.
@@ -20,6 +20,7 @@ pub(crate) struct Namespace {
     pub header: ObjectHeader,
     pub labels: Labels,
     pub inline: InlineSettings,
+    pub markers: Markers,
     /// The key of a label of CN-WAN's, and what it says. It counts only if the ExportMesh asks.
     pub cnwan_label: Option<(&'static str, Spanned<Mode>)>,
 }
@@ -37,6 +38,12 @@ impl FromManifest for Namespace {
             Some((key, Spanned { value, span: node.span_of(&["metadata", "labels", key]) }))
         });
         let inline = InlineSettings::read(&header, &metadata, node);
-        Ok(Self { header, labels: metadata.labels, inline, cnwan_label })
+        Ok(Self {
+            header,
+            labels: metadata.labels,
+            inline,
+            markers: Markers::read(node),
+            cnwan_label,
+        })
     }
 }

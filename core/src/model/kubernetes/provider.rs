@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{alternatives, display_variant_names, joined};
-use crate::model::Exposure;
+use crate::model::{Exposure, ServiceType};
 
 /// The controller that makes a cluster's load balancers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -181,10 +181,18 @@ impl Provider {
     }
 }
 
-/// The AWS Load Balancer Controller makes a load balancer for any Service that is handed to it.
-pub(super) fn serves_node_port(provider: Option<Provider>, service: &Exposure) -> bool {
+/// The AWS Load Balancer Controller makes a load balancer for a Service of any type that is handed to
+/// it. Without node ports, the pods' own addresses must be its targets.
+pub(super) fn is_handed_over(
+    provider: Option<Provider>,
+    r#type: ServiceType,
+    service: &Exposure,
+) -> bool {
+    let is = |key, values| Condition(key, Is(values)).is_met_by(service);
+    let has_targets = r#type == ServiceType::NodePort || is(AWS_TARGET, &["ip"]);
     matches!(provider, None | Some(Provider::Aws | Provider::AwsLoadBalancerController))
-        && Condition(AWS_TYPE, Is(&["external", "nlb-ip"])).is_met_by(service)
+        && r#type != ServiceType::LoadBalancer
+        && (is(AWS_TYPE, &["nlb-ip"]) || is(AWS_TYPE, &["external"]) && has_targets)
 }
 
 impl Condition {

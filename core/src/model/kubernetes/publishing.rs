@@ -6,7 +6,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::provider::serves_node_port;
+use super::provider::is_handed_over;
 use crate::base::{Spanned, display_variant_names};
 use crate::model::{Provider, Service, ServiceType};
 
@@ -26,6 +26,11 @@ pub(crate) enum PublishingType {
 display_variant_names!(PublishingType);
 
 impl PublishingType {
+    /// Whether it lets callers outside the cluster in.
+    pub(crate) fn is_from_outside(self) -> bool {
+        !matches!(self, Self::ClusterIP | Self::ExternalName)
+    }
+
     /// Whether all who reach a Service in the `other` way reach it in this one too.
     pub(crate) fn includes(self, other: Self) -> bool {
         self == other
@@ -41,7 +46,9 @@ impl Service {
         provider: Option<Provider>,
     ) -> impl Iterator<Item = Spanned<PublishingType>> + use<> {
         let exposure = self.exposure.as_deref();
-        let is_internal = provider.zip(exposure).is_some_and(|(by, it)| by.keeps_internal(it));
+        let is_internal = exposure.is_some_and(|it| {
+            it.is_internal_by_class || provider.is_some_and(|by| by.keeps_internal(it))
+        });
         let balancer = if is_internal {
             PublishingType::InternalLoadBalancer
         } else {
@@ -57,8 +64,7 @@ impl Service {
         let addresses = exposure.map(|it| &it.external_ips).filter(|it| !it.value.is_empty());
         let on_top =
             addresses.map(|it| Spanned { value: PublishingType::ExternalIPs, span: it.span });
-        let handed_over = exposure
-            .filter(|it| value == PublishingType::NodePort && serves_node_port(provider, it));
+        let handed_over = exposure.filter(|it| is_handed_over(provider, self.r#type, it));
         let in_front = handed_over.map(|it| Spanned { value: balancer, span: it.span });
         [by_type].into_iter().chain(in_front).chain(on_top)
     }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::inline::Metadata;
-use crate::base::{Fault, GLOBAL, Labels, Node, Span, Spanned, syntax};
+use crate::base::{Fault, Labels, Node, Spanned, syntax};
 use crate::model::{
-    ExportTo, Exposure, FromManifest, InlineSettings, IpFamily, Kind, ManagedMetadata,
-    ObjectHeader, ObjectId, Port, Protocol, ServicePort, Subject, TargetPort,
+    ExportTo, Exposure, FromManifest, InlineSettings, IpFamily, ManagedMetadata, Marker, MarkerKey,
+    Markers, ObjectHeader, ObjectId, Port, Protocol, ServicePort, Subject, TargetPort,
 };
 
 /// Labels that mark a Service as the local stand-in for one that was imported.
@@ -32,11 +32,12 @@ pub(crate) struct Service {
     pub has_stale_record: bool,
     /// The annotation `networking.istio.io/exportTo`, if it is managed.
     pub managed_export_to: Option<Spanned<Arc<ExportTo>>>,
-    /// The label `istio.io/global`, managed or not.
-    pub global: Option<Spanned<Box<str>>>,
-    /// Whether it is itself an import.
+    pub markers: Markers,
+    /// Whether it is marked as an import, which anyone who writes it can do.
     pub is_derived: bool,
     pub r#type: ServiceType,
+    /// The host that an ExternalName Service stands for.
+    pub external_name: Option<Spanned<Box<str>>>,
     pub exposure: Option<Box<Exposure>>,
     pub is_headless: bool,
     /// Its cluster IPs, where the manifest has them.
@@ -71,14 +72,15 @@ impl FromManifest for Service {
         let mut inline = InlineSettings::read(&header, &metadata, node);
         let Metadata { mut labels, owner_references, .. } = metadata;
 
-        let (managed, has_stale_record) = ManagedMetadata::read(&labels, node);
-        let global = labels.get(GLOBAL).map(|value| Spanned {
-            value: value.into(),
-            span: node.span_of(&["metadata", "labels", GLOBAL]),
-        });
-        if managed.global.is_some() {
-            labels = labels.iter().filter(|(key, _)| *key != GLOBAL).collect();
+        let markers = Markers::read(node);
+        let (managed, has_stale_record) = ManagedMetadata::read(&markers, node);
+        for ours in managed.markers.keys().filter(|key| key.is_label()) {
+            labels = labels.iter().filter(|(key, _)| *key != ours.name()).collect();
         }
+        let external_name = spec.external_name.as_deref().map(|host| Spanned {
+            value: host.into(),
+            span: node.span_of(&["spec", "externalName"]),
+        });
         let managed_export_to = inline.export_to.take_if(|_| managed.export_to.is_some());
 
         Ok(Self {
@@ -99,7 +101,8 @@ impl FromManifest for Service {
             managed,
             has_stale_record,
             managed_export_to,
-            global,
+            markers,
+            external_name: external_name.filter(|_| spec.r#type == ServiceType::ExternalName),
         })
     }
 }
@@ -114,16 +117,15 @@ impl Service {
 
     /// A plain Service without labels, by which to ask what a new one would get.
     pub(crate) fn hypothetical(namespace: &str, name: &str) -> Self {
-        let (namespace, name) = (Some(namespace.into()), name.into());
-        let id = ObjectId { kind: Kind::Service, group: "", namespace, name };
         Self {
-            header: ObjectHeader { id, file: Arc::default(), span: Span::default() },
+            header: ObjectHeader::unwritten(ObjectId::service(namespace, name)),
             labels: Labels::default(),
             inline: InlineSettings::default(),
             managed: ManagedMetadata::default(),
             has_stale_record: false,
             managed_export_to: None,
-            global: None,
+            markers: Markers::default(),
+            external_name: None,
             is_derived: false,
             r#type: ServiceType::ClusterIP,
             exposure: None,
@@ -153,12 +155,17 @@ impl Service {
 
     /// The labels that Istio acts on, whoever wrote them.
     pub(crate) fn labels_as_written(&self) -> Cow<'_, Labels> {
-        match &self.global {
-            Some(global) if self.labels.get(GLOBAL).is_none() => {
-                Cow::Owned(self.labels.iter().chain([(GLOBAL, &*global.value)]).collect())
-            }
-            _ => Cow::Borrowed(&self.labels),
+        let ours = self.managed.markers.iter().filter(|(key, _)| key.is_label());
+        let mut ours = ours.map(|(key, value)| (key.name(), &**value)).peekable();
+        match ours.peek() {
+            Some(_) => Cow::Owned(self.labels.iter().chain(ours).collect()),
+            None => Cow::Borrowed(&self.labels),
         }
+    }
+
+    /// The marker, unless exportgate wrote it.
+    pub(crate) fn owners_marker(&self, key: MarkerKey) -> Option<&Marker> {
+        self.markers.get(key).filter(|_| !self.managed.markers.contains_key(&key))
     }
 }
 
@@ -191,6 +198,7 @@ struct Spec {
     cluster_ip: Option<String>,
     #[serde(rename = "clusterIPs")]
     cluster_ips: Vec<String>,
+    external_name: Option<String>,
     selector: Labels,
     ports: Vec<PortSpec>,
     session_affinity: String,

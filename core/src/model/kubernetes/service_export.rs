@@ -1,10 +1,10 @@
-//! ServiceExport: an owner's request to export the Service of the same name.
+//! ServiceExport: an owner's request to export a Service.
 
 use serde::Deserialize;
 
 use super::inline::{Metadata, annotation};
-use crate::base::{Fault, Labels, Node, Spanned, joined, syntax};
-use crate::model::{FromManifest, MANAGED, ObjectHeader, Properties};
+use crate::base::{Fault, Labels, Name, Node, Spanned, joined, syntax};
+use crate::model::{AWS_EXPORT_GROUP, FromManifest, MANAGED, ObjectHeader, Properties};
 
 /// The label, and its value, on the objects that exportgate creates.
 pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "exportgate");
@@ -13,9 +13,16 @@ pub const MANAGED_BY: (&str, &str) = ("app.kubernetes.io/managed-by", "exportgat
 /// rendered ServiceExport also records the label in the annotation [`MANAGED`].
 pub(crate) const MANAGED_RECORD: &str = r#"{"app.kubernetes.io/managed-by":"exportgate"}"#;
 
+/// The annotation without which AWS's controller passes a ServiceExport over.
+pub(crate) const AWS_FEDERATION: (&str, &str) =
+    ("application-networking.k8s.aws/federation", "amazon-vpc-lattice");
+const AWS_SERVICE_NAME: &str = "application-networking.k8s.aws/service-name";
+
 #[derive(Debug)]
 pub(crate) struct ServiceExport {
     pub header: ObjectHeader,
+    /// The name of its Service. That is its own, unless it is AWS's and an annotation names another.
+    pub service: Name,
     /// Our own output, and so no request.
     pub is_managed: bool,
     /// As the API server writes it, so that the order of the text is the order in time.
@@ -55,7 +62,12 @@ impl FromManifest for ServiceExport {
             manager => manager == Some(MANAGED_BY.1),
         };
         let (created, rejection) = (metadata.creation_timestamp, rejection(node).map(Box::new));
-        Ok(Self { header, is_managed, created, properties, rejection })
+        let named = annotation(node, AWS_SERVICE_NAME).map(str::trim);
+        let named = named.filter(|name| header.id.group == AWS_EXPORT_GROUP && !name.is_empty());
+        let service = named.map_or_else(|| header.name().clone(), Name::from);
+        // exportgate writes none for a Service of another name.
+        let is_managed = is_managed && service == *header.name();
+        Ok(Self { header, service, is_managed, created, properties, rejection })
     }
 }
 

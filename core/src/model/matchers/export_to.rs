@@ -75,6 +75,16 @@ impl ExportTo {
         Self { own: has("."), names, ..Self::default() }
     }
 
+    /// Whether it is plain from their text that `wider` accepts every namespace that this does.
+    pub(crate) fn is_within(&self, wider: &Self) -> bool {
+        wider.everyone
+            || !self.everyone
+                && (!self.own || wider.own)
+                && self.names.iter().all(|it| wider.accepts_anywhere(Subject::namespace(it, None)))
+                && self.globs.iter().all(|glob| wider.globs.contains(glob))
+                && self.selectors.iter().all(|selector| wider.selectors.contains(selector))
+    }
+
     /// Whether `namespace` sees an object of the namespace `home`.
     pub(crate) fn accepts(&self, namespace: Subject<'_>, home: &str) -> bool {
         self.own && namespace.name == Some(home) || self.accepts_anywhere(namespace)

@@ -2,6 +2,7 @@
 
 pub(super) mod address;
 pub(super) mod consumer;
+pub(super) mod entry_point;
 pub(super) mod export_to;
 pub(super) mod glob;
 pub(super) mod list;

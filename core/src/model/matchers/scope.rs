@@ -1,22 +1,15 @@
 //! The three selectors that say which Services a rule is about.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-
 use crate::model::{Match, Selector, Subject};
 
 /// Selects Services by themselves, by their namespace and by their cluster.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Scope {
     /// Selects Services by their own names and labels.
-    #[serde(rename = "serviceSelector")]
     pub service: Selector,
     /// Selects the namespaces that the Services are in.
-    #[serde(rename = "namespaceSelector")]
     pub namespace: Selector,
     /// Selects the clusters that the Services are in.
-    #[serde(rename = "clusterSelector")]
     pub cluster: Selector,
 }
 

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::Transport;
 use super::port::ContainerPort;
-use crate::base::{Fault, Labels, Name, Node, Span, quoted, syntax};
+use crate::base::{Fault, Labels, Name, Node, quoted, syntax};
 use crate::model::{FromManifest, Injection, IpFamily, Kind, ObjectHeader, ObjectId, Port};
 
 #[derive(Clone, Debug)]
@@ -104,7 +104,7 @@ impl Pod {
         let (namespace, name) = (Some(namespace.into()), Name::default());
         let id = ObjectId { kind: Kind::Pod, group: "", namespace, name };
         Self {
-            header: ObjectHeader { id, file: Name::default(), span: Span::default() },
+            header: ObjectHeader::unwritten(id),
             injection: Injection::of_labels(&labels),
             labels,
             account: account.map(Name::from),

@@ -4,7 +4,7 @@ use super::{DataPlane, Istio};
 use crate::base::{Labels, labels};
 use crate::index::Cluster;
 use crate::model::network::Pod;
-use crate::model::{GATEWAY_API_GROUP, Gateway, GatewayClass, Kind, Object, ObjectId};
+use crate::model::{GATEWAY_API_GROUP, GatewayClass, Kind};
 
 const WAYPOINT: &str = "istio.io/use-waypoint";
 const WAYPOINT_NAMESPACE: &str = "istio.io/use-waypoint-namespace";
@@ -31,17 +31,11 @@ pub(crate) fn named_waypoint<'a>(
     (name != "none").then(|| (labels.get(WAYPOINT_NAMESPACE).unwrap_or(home), name))
 }
 
-fn gateway<'c>(cluster: &'c Cluster, namespace: &str, name: &str) -> Option<&'c Gateway> {
-    let (namespace, name) = (Some(namespace.into()), name.into());
-    let id = ObjectId { kind: Kind::Gateway, group: GATEWAY_API_GROUP, namespace, name };
-    if let Object::Gateway(gateway) = cluster.traffic.get(&id)? { Some(gateway) } else { None }
-}
-
 impl<'c> Istio<'c> {
     /// Whether the input has a waypoint's Gateway, or its pods.
     pub(crate) fn has_waypoint(&self, namespace: &str, name: &str) -> bool {
         let mut pods = self.cluster.network.workloads_in(namespace);
-        gateway(self.config, namespace, name).is_some()
+        self.config.traffic.gateway(GATEWAY_API_GROUP, namespace, name).is_some()
             || pods.any(|it| it.labels.get(labels::GATEWAY_NAME) == Some(name))
     }
 
@@ -65,7 +59,7 @@ impl<'c> Istio<'c> {
             return None;
         }
         let (namespace, name) = named_waypoint(self.cluster, home, own)?;
-        let gateway = gateway(self.config, namespace, name);
+        let gateway = self.config.traffic.gateway(GATEWAY_API_GROUP, namespace, name);
         let takes = match gateway.and_then(|it| it.labels.get("istio.io/waypoint-for")) {
             None | Some("service") => traffic == WaypointTraffic::Service,
             Some("workload") => traffic == WaypointTraffic::Workload,
@@ -84,7 +78,11 @@ pub(crate) fn waypoint_pod(cluster: &Cluster, namespace: &str, name: &str) -> Po
         // Any of its replicas may take the call.
         return Pod { addresses: Vec::new(), ..pod.clone() };
     }
-    let inherited = gateway(cluster, namespace, name).into_iter().flat_map(|it| it.labels.iter());
+    let inherited = cluster
+        .traffic
+        .gateway(GATEWAY_API_GROUP, namespace, name)
+        .into_iter()
+        .flat_map(|it| it.labels.iter());
     let added = [(labels::GATEWAY_NAME, name), ("service.istio.io/canonical-name", name), MANAGED];
     let mut pod = Pod::made_up(namespace, inherited.chain(added).collect(), Some(name));
     (pod.header.id.kind, pod.header.id.name) = (Kind::Gateway, name.into());

@@ -1,47 +1,47 @@
 //! Istio's ambient mode: a Service leaves its cluster when it is in the global scope.
 
-use crate::base::{Code, Finding, GLOBAL, Labels, Span};
+use crate::base::{Code, Finding, GLOBAL, Labels};
 use crate::index::Rules;
-use crate::model::{Match, MeshConfig, Service, Subject};
+use crate::model::{Marker, MarkerKey, Match, MeshConfig, Profile, Service};
 use crate::policy::{ExportMarker, ExportReason, MeshProfile, Request, Resolution, Resolver};
 
 pub(super) struct Ambient;
 
 impl MeshProfile for Ambient {
-    fn opt_out(&self, service: &Service) -> Option<(&'static str, Span)> {
-        service.labels.get(GLOBAL).filter(|value| *value != "true")?;
-        Some((GLOBAL, service.global.as_ref()?.span))
+    fn opt_out<'a>(&self, service: &'a Service) -> Option<&'a Marker> {
+        service.owners_marker(MarkerKey::ISTIO_GLOBAL).filter(|label| &*label.value != "true")
     }
 
-    fn reads_service_exports(&self) -> bool {
-        false
+    /// Without `serviceScopeConfigs`, an Istio with sidecars does nothing with the label.
+    fn may_act(&self, rules: &Rules) -> bool {
+        rules.profile == Profile::IstioAmbient
+            || rules.mesh_config.as_ref().is_some_and(|config| config.global_scopes.is_some())
     }
 
     fn request<'a>(
         &self,
         resolver: &Resolver<'a>,
-        service: &Service,
+        service: &'a Service,
     ) -> (Match, Option<Request<'a>>) {
         let config = resolver.rules.mesh_config.as_deref();
         let is_global = MeshConfig::is_global(config, resolver.namespace, &service.labels);
-        (is_global, (is_global == Match::Yes).then_some(Request::GlobalScope))
+        (is_global, (is_global == Match::Yes).then_some(Request::GlobalScope(service)))
     }
 
     /// Where the Namespace is missing, a Service counts if its own labels do their part.
-    fn asks_on_service(
+    fn asks_on_service<'a>(
         &self,
-        rules: &Rules,
-        namespace: Subject<'_>,
-        service: &Service,
-    ) -> (Match, Span) {
-        let asks =
-            |labels| MeshConfig::asks_to_be_global(rules.mesh_config.as_deref(), namespace, labels);
+        resolver: &Resolver<'a>,
+        service: &'a Service,
+    ) -> Vec<(Match, Request<'a>)> {
+        let config = resolver.rules.mesh_config.as_deref();
+        let asks = |labels| MeshConfig::asks_to_be_global(config, resolver.namespace, labels);
         let labels = service.labels_as_written();
         let asked = if asks(&labels) > asks(Labels::none()) { Match::Yes } else { asks(&labels) };
-        (asked, service.global.as_ref().map_or(service.header.span, |label| label.span))
+        Vec::from_iter((asked != Match::No).then_some((asked, Request::GlobalScope(service))))
     }
 
-    fn exports_as_written(&self, resolver: &Resolver<'_>, service: &Service) -> Match {
+    fn exports_as_written<'a>(&self, resolver: &Resolver<'a>, service: &'a Service) -> Match {
         let config = resolver.rules.mesh_config.as_deref();
         MeshConfig::is_global(config, resolver.namespace, &service.labels_as_written())
     }
@@ -50,7 +50,7 @@ impl MeshProfile for Ambient {
         // A scope can be so written that the label takes a Service out of it.
         let is_harmless = resolution.request.is_none() || label_is_honoured(resolver, resolution);
         (resolution.service.labels.get(GLOBAL).is_none() && is_harmless)
-            .then_some(ExportMarker::GlobalLabel)
+            .then_some(ExportMarker::OnService(MarkerKey::ISTIO_GLOBAL))
     }
 
     fn cannot_export(

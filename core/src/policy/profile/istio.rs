@@ -1,6 +1,6 @@
 //! Istio with sidecars: every Service leaves its cluster, unless the caller's side keeps it local.
 
-use crate::model::{Match, Mode, Service};
+use crate::model::{AWS_EXPORT_GROUP, Match, Mode, Service, ServiceExport};
 use crate::policy::{ExportMarker, MeshProfile, Resolution, Resolver};
 
 pub(super) struct Istio;
@@ -10,7 +10,11 @@ impl MeshProfile for Istio {
         (Mode::Auto, "Istio exports every Service")
     }
 
-    fn exports_as_written(&self, _: &Resolver<'_>, _: &Service) -> Match {
+    fn reads(&self, export: &ServiceExport) -> bool {
+        export.header.id.group != AWS_EXPORT_GROUP
+    }
+
+    fn exports_as_written<'a>(&self, _: &Resolver<'a>, _: &'a Service) -> Match {
         Match::Yes
     }
 

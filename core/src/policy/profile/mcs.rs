@@ -1,6 +1,7 @@
 //! The Multi-Cluster Services API: a Service leaves its cluster when it has a ServiceExport.
 
 use crate::base::{Code, Finding};
+use crate::model::ServiceExport;
 use crate::policy::{
     ExportMarker, ExportReason, MeshProfile, Resolution, Resolver, why_unexportable,
 };
@@ -8,6 +9,10 @@ use crate::policy::{
 pub(super) struct Mcs;
 
 impl MeshProfile for Mcs {
+    fn reads(&self, _: &ServiceExport) -> bool {
+        true
+    }
+
     fn marker(&self, _: &Resolver<'_>, resolution: &Resolution<'_>) -> Option<ExportMarker> {
         resolution.request.is_none().then_some(ExportMarker::ServiceExport)
     }

@@ -217,7 +217,7 @@ fn opened(old: &Config, new: &Config) -> BTreeSet<Name> {
     let mut compared = BTreeMap::new();
     let changed = new.services.iter().filter(|entry| {
         let rules = new.gates.get(entry.gate);
-        rules.is_some_and(|rules| rules.exported.value)
+        rules.is_some_and(|rules| rules.over_time().any(|it| it.exported.value))
             && before.get(&(&entry.namespace, &entry.name)).is_none_or(|earlier| {
                 let differ = || old.gates.get(earlier.gate) != rules;
                 earlier.ports != entry.ports

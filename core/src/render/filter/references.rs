@@ -9,7 +9,9 @@ use crate::model::{Consumers, Selector, Subject};
 
 /// `kept` is the running configuration, where some of its rules stay because they are suspended.
 pub(super) fn add_references(config: &mut Config, cluster: &Cluster, kept: Option<&Config>) {
-    let consumers = || config.gates.iter().flat_map(AccessRules::all_consumers);
+    let consumers = || {
+        config.gates.iter().flat_map(AccessRules::over_time).flat_map(AccessRules::all_consumers)
+    };
     let used: BTreeSet<_> = consumers().flat_map(Consumers::address_names).collect();
     let book = cluster.rules().spec().named_addresses.iter();
     let book = book.filter(|(name, _)| used.contains(name.as_str()));
@@ -40,8 +42,9 @@ pub(super) fn add_references(config: &mut Config, cluster: &Cluster, kept: Optio
 }
 
 fn namespace_selectors(gates: &[AccessRules]) -> impl Iterator<Item = &Selector> {
-    let seeing = gates.iter().flat_map(AccessRules::export_to_lists);
-    let calling = gates.iter().flat_map(AccessRules::all_consumers);
+    let all = || gates.iter().flat_map(AccessRules::over_time);
+    let seeing = all().flat_map(AccessRules::export_to_lists);
+    let calling = all().flat_map(AccessRules::all_consumers);
     (seeing.flat_map(|each| &each.value.selectors))
         .chain(calling.flat_map(Consumers::namespace_selectors))
         .filter(|each| each.label_keys().next().is_some())

@@ -17,6 +17,7 @@ static OPEN: LazyLock<AccessRules> = LazyLock::new(|| AccessRules {
     export_to: by_default(ExportTo::everyone().clone()),
     consumers: by_default(Consumers::everyone().clone()),
     limits: Limits::default(),
+    later: Vec::new(),
 });
 
 #[derive(Debug)]

@@ -5,7 +5,7 @@ use std::ptr;
 
 use super::SuspendedRules;
 use crate::base::Name;
-use crate::dataplane::{AccessRules, Entry, FromRule, Limits, Role};
+use crate::dataplane::{AccessRules, Entry, FromRule, LaterRules, Limits, Role};
 use crate::index::Cluster;
 use crate::model::{Consumers, ExportTo, Guardrail, ObjectHeader, Service};
 use crate::policy::{DecidingRule, Resolution, Resolver};
@@ -56,9 +56,17 @@ impl<'a> Table<'a> {
     pub(super) fn add(&mut self, service: &'a Service, entry: impl FnOnce() -> Entry) {
         let (role, namespace) = (self.role, service.header.namespace());
         let Some(suspended) = self.suspended.filter(|it| it.suspensions.covers(namespace)) else {
-            let resolution = self.enter(namespace).resolver.resolve(service);
-            return self
-                .push(entry(), sources(&resolution, role), || access_rules(&resolution, role));
+            let resolver = &self.enter(namespace).resolver;
+            let resolution = resolver.resolve(service);
+            let later = resolver.after_lapses(&resolution);
+            let all = [&resolution].into_iter().chain(later.iter().map(|(_, it)| it));
+            let sources = all.flat_map(|it| sources(it, role)).collect();
+            return self.push(entry(), sources, || {
+                let later = later
+                    .iter()
+                    .map(|(from, it)| LaterRules { from: *from, rules: access_rules(it, role) });
+                AccessRules { later: later.collect(), ..access_rules(&resolution, role) }
+            });
         };
         if let Some((running, rules)) = suspended.running(service, role) {
             self.add_narrowed(running.cloned().unwrap_or_else(entry), service, rules, suspended);
@@ -142,7 +150,9 @@ fn sources(resolution: &Resolution<'_>, role: Role) -> Vec<usize> {
         address(export_to),
         address(Some(resolution.consumers.winner().value)),
     ];
-    own.into_iter().chain(resolution.enforcing().map(|rule| address(Some(rule)))).collect()
+    let dated = resolution.guardrails.iter().filter_map(|it| it.exception?.until.as_ref());
+    let guardrails = resolution.enforcing().map(|rule| address(Some(rule)));
+    own.into_iter().chain(guardrails).chain(dated.map(|until| address(Some(until)))).collect()
 }
 
 fn access_rules(resolution: &Resolution<'_>, role: Role) -> AccessRules {
@@ -174,6 +184,7 @@ fn access_rules(resolution: &Resolution<'_>, role: Role) -> AccessRules {
             export_to: export_to_lists.collect(),
             consumers: access.consumer_limits.iter().copied().map(consumers).collect(),
         },
+        later: Vec::new(),
     }
 }
 
@@ -188,14 +199,19 @@ fn narrowed(
         let limit = value.map(|value| FromRule { rule: rule_name(Some(&guardrail.header)), value });
         limits.extend(limit.filter(|limit| !limits.contains(limit)));
     }
+    let later = std::mem::take(&mut rules.later).into_iter();
+    let later = later
+        .map(|it| LaterRules { rules: narrowed(it.rules, resolution, keeping_in, role), ..it });
+    rules.later = later.collect();
     if let Some(guardrail) = keeping_in {
         rules.exported.value = false;
         rules.limits.export.get_or_insert_with(|| rule_name(Some(&guardrail.header)));
     }
     for guardrail in resolution.binding() {
-        let export_to = guardrail.limits.export_to.as_ref().filter(|_| role != Role::Passthrough);
+        let export_to =
+            guardrail.limits.inherited.export_to.as_ref().filter(|_| role != Role::Passthrough);
         add(&mut rules.limits.export_to, guardrail, export_to.map(|it| ExportTo::clone(&it.value)));
-        let consumers = guardrail.limits.consumers.as_ref();
+        let consumers = guardrail.limits.inherited.consumers.as_ref();
         add(
             &mut rules.limits.consumers,
             guardrail,

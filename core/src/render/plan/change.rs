@@ -8,10 +8,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::desired::DesiredState;
-use crate::base::{GLOBAL, display_variant_names, listed, printable, quoted};
+use crate::base::{display_variant_names, listed, printable, quoted};
 use crate::model::{
-    EXPORT_TO, MANAGED, MANAGED_BY, MANAGED_RECORD, ManagedMetadata, ObjectHeader, Service,
-    ServiceExport,
+    AWS_EXPORT_GROUP, AWS_FEDERATION, EXPORT_TO, MANAGED, MANAGED_BY, MANAGED_RECORD,
+    ManagedMetadata, MarkerKey, ObjectHeader, Service, ServiceExport,
 };
 use crate::policy::{ExportReason, Resolution};
 
@@ -127,7 +127,7 @@ impl Change {
     }
 
     /// An owner can fill a Service's annotations up, so that the API server refuses one more. So a
-    /// patch that withdraws the label and writes an annotation comes after one for the label alone.
+    /// patch that withdraws a marker and writes an annotation comes after one for the marker alone.
     pub(super) fn label_first(self, service: &Service) -> impl Iterator<Item = Self> + use<> {
         let alone = match (&self.action, self.outcome) {
             (Action::PatchService(Patch { annotations, .. }), Outcome::Withdrawn)
@@ -135,7 +135,7 @@ impl Change {
                     .get(EXPORT_TO)
                     .is_some_and(|new| new.as_deref() != service.managed.export_to.as_deref()) =>
             {
-                let rest = ManagedMetadata { global: None, ..service.managed.clone() };
+                let rest = ManagedMetadata { markers: BTreeMap::new(), ..service.managed.clone() };
                 let action = Action::PatchService(Patch::between(service, &rest));
                 let why = self.message.split("; ").next().unwrap_or_default();
                 Some(Self::new(&service.header, action, Outcome::Withdrawn, why))
@@ -152,6 +152,10 @@ impl Change {
         let Self { namespace, name, .. } = self;
         let labels = json!({MANAGED_BY.0: MANAGED_BY.1});
         let mut metadata = json!({"name": name, "namespace": namespace, "labels": labels, "annotations": {MANAGED: MANAGED_RECORD}});
+        if api_version.starts_with(AWS_EXPORT_GROUP) {
+            let annotations = metadata.get_mut("annotations")?.as_object_mut()?;
+            annotations.insert(AWS_FEDERATION.0.into(), AWS_FEDERATION.1.into());
+        }
         if let Some(uid) = service_uid {
             let owner = json!([{"apiVersion": "v1", "kind": "Service", "name": name, "uid": uid}]);
             metadata.as_object_mut()?.insert("ownerReferences".into(), owner);
@@ -207,10 +211,10 @@ impl<'a> DesiredState<'a> {
         if now == then && !service.has_stale_record {
             return None;
         }
-        let of_label = (now.global != then.global).then(|| match then.global {
-            Some(_) => (Outcome::Exported, exported(resolution)),
-            None => why_dropped(resolution, "the managed label `istio.io/global`"),
-        });
+        let is_marked = then.markers.iter().any(|(key, value)| now.markers.get(key) != Some(value));
+        let dropped = now.markers.keys().find(|key| !then.markers.contains_key(key));
+        let of_label = (is_marked.then(|| (Outcome::Exported, exported(resolution))))
+            .or_else(|| Some(why_dropped(resolution, &format!("the managed {}", dropped?))));
         let of_annotation = (now.export_to != then.export_to)
             .then(|| (Outcome::VisibilityChanged, visibility(resolution, then)));
         let (outcome, message) = (of_label.into_iter().chain(of_annotation))
@@ -224,16 +228,19 @@ impl<'a> DesiredState<'a> {
 
 impl Patch {
     pub(super) fn between(service: &Service, desired: &ManagedMetadata) -> Self {
-        let entry = |key, now: &Option<Box<str>>, then: &Option<Box<str>>| {
-            (now.is_some() || then.is_some()).then(|| (key, then.as_deref().map(String::from)))
-        };
-        let export_to = entry(EXPORT_TO, &service.managed.export_to, &desired.export_to);
-        Self {
-            labels: entry(GLOBAL, &service.managed.global, &desired.global).into_iter().collect(),
-            annotations: export_to.into_iter().chain([(MANAGED, desired.record())]).collect(),
-            is_beside_owners_value: service.inline.export_to.is_some()
-                || service.labels.get(GLOBAL).is_some(),
+        let now = &service.managed;
+        let (mut labels, mut annotations) = (BTreeMap::new(), BTreeMap::new());
+        for key in now.markers.keys().chain(desired.markers.keys()) {
+            let entries = if key.is_label() { &mut labels } else { &mut annotations };
+            entries.insert(key.name(), desired.markers.get(key).map(ToString::to_string));
         }
+        if now.export_to.is_some() || desired.export_to.is_some() {
+            annotations.insert(EXPORT_TO, desired.export_to.as_deref().map(String::from));
+        }
+        annotations.insert(MANAGED, desired.record());
+        let is_beside_owners_value = service.inline.export_to.is_some()
+            || MarkerKey::MANAGED.into_iter().any(|key| service.owners_marker(key).is_some());
+        Self { labels, annotations, is_beside_owners_value }
     }
 
     /// Whether it only sets values.
@@ -269,7 +276,8 @@ fn visibility(resolution: &Resolution<'_>, desired: &ManagedMetadata) -> String 
         .winner()
         .object()
         .map(|_| format!(", by {}", resolution.export_to.winner().setter.describe()));
-    let limits = resolution.enforcing().filter(|guardrail| guardrail.limits.export_to.is_some());
+    let limits =
+        resolution.enforcing().filter(|guardrail| guardrail.limits.inherited.export_to.is_some());
     let limits = limits.map(|rule| format!(", within guardrail {}", quoted(rule.header.name())));
     [format!("visible to {whom}")].into_iter().chain(setter).chain(limits).collect()
 }

@@ -24,11 +24,14 @@ impl<'a> DesiredState<'a> {
         let is_auto = resolution.reason == ExportReason::Auto;
         let marker = is_auto.then(|| resolver.profile().marker(resolver, resolution)).flatten();
         let exports = marker == Some(ExportMarker::ServiceExport);
-        let global = (marker == Some(ExportMarker::GlobalLabel)).then(|| "true".into());
+        let markers = marker.into_iter().filter_map(|marker| match marker {
+            ExportMarker::OnService(key) => Some((key, "true".into())),
+            ExportMarker::ServiceExport => None,
+        });
         Self {
             export: exports.then(|| rules.spec().export_api_version()),
             managed: ManagedMetadata {
-                global,
+                markers: markers.collect(),
                 export_to: annotation(resolver, resolution, directory),
             },
             default_export_to: rules.default_export_to(Kind::Service),
@@ -44,7 +47,10 @@ impl<'a> DesiredState<'a> {
         let old = service.managed_export_to.as_ref().map_or(default, |it| &it.value);
         let home = service.header.namespace();
         let mut seeing = new.names.iter().map(|name| &**name).chain(new.own.then_some(home));
-        self.managed.global.is_some() && service.managed.global.is_none()
+        self.managed
+            .markers
+            .iter()
+            .any(|(key, value)| service.managed.markers.get(key) != Some(value))
             || new.everyone && !old.everyone
             || seeing.any(|name| !old.accepts(Subject::namespace(name, None), home))
     }

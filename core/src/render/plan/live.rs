@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::desired::DesiredState;
 use super::status::Statuses;
 use super::{Change, Failure, Outcome, RuleStatus, narrowing};
-use crate::analysis::check::{Importers, ObjectChecks, no_clusters, unguarded_gateways};
+use crate::analysis::check::{Importers, ObjectChecks, no_clusters, unguarded_gateways, ways_in};
 use crate::base::Finding;
 use crate::index::{Cluster, Directory, LiveCluster, Suspensions};
 use crate::load::ObjectKey;
-use crate::model::{ControlPlane, Kind};
+use crate::model::{ControlPlane, Field, Kind};
 use crate::policy::{Resolution, Resolver};
 use crate::render::filter::pull_secret_note;
 
@@ -138,12 +138,17 @@ impl<'a> Planner<'a> {
         self.cluster.by_namespace.keys()
     }
 
-    /// The kinds beside the usual ones that the rules now read: `Node` for a filter, and the Istio
-    /// kinds that guardrails list.
+    /// The kinds beside the usual ones that the rules now read: `Node` for a filter, the Istio kinds
+    /// that guardrails list, and the Gateways and routes that guardrails judge.
     pub fn further_kinds(&self) -> Vec<String> {
         let rules = self.cluster.rules();
         let guarded = rules.guardrails.iter().flat_map(|guardrail| guardrail.kinds.iter().copied());
-        let kinds = guarded.chain(rules.spec().filter.is_some().then_some(Kind::Node));
+        let judged = Kind::ALL.iter().copied().filter(|kind| {
+            (kind.is_route() || *kind == Kind::VirtualService) && rules.limits(Field::Routes)
+                || *kind == Kind::Gateway && rules.limits(Field::Publishing)
+        });
+        let kinds =
+            guarded.chain(judged).chain(rules.spec().filter.is_some().then_some(Kind::Node));
         kinds.filter(|kind| *kind != Kind::Service).map(|kind| kind.to_string()).collect()
     }
 
@@ -198,6 +203,7 @@ impl<'a> Planner<'a> {
                 statuses.note_findings(checks.networking(object), None);
             }
         }
+        statuses.note_findings(ways_in(self.cluster, |_| {}), None);
         Survey { statuses: statuses.finish(), ..survey }
     }
 }

@@ -1,5 +1,7 @@
 //! The changes for a Service in a suspended scope: what stands, less what valid guardrails forbid.
 
+use std::collections::BTreeMap;
+
 use super::change::in_words;
 use super::desired::{spelled, with_gateway};
 use super::{Action, Change, Outcome, Patch};
@@ -25,7 +27,7 @@ pub(super) fn changes<'a>(
     });
 
     let narrower = narrower_export_to(resolver, resolution, directory, suspensions);
-    let of_label = withdrawn.clone().filter(|_| service.managed.global.is_some());
+    let of_label = withdrawn.clone().filter(|_| !service.managed.markers.is_empty());
     let of_annotation = narrower.as_deref().map(|export_to| {
         let rules = listed(limiting(resolution).map(|(rule, _)| rule.header.name()));
         format!("visible to {}, within guardrail {rules}", in_words(export_to))
@@ -34,7 +36,11 @@ pub(super) fn changes<'a>(
     let message = of_label.into_iter().chain(of_annotation).reduce(|a, b| format!("{a}; {b}"));
     let patch = message.map(|message| {
         let desired = ManagedMetadata {
-            global: service.managed.global.clone().filter(|_| withdrawn.is_none()),
+            markers: if withdrawn.is_none() {
+                service.managed.markers.clone()
+            } else {
+                BTreeMap::new()
+            },
             export_to: narrower.or_else(|| service.managed.export_to.clone()),
         };
         Change::new(
@@ -50,7 +56,9 @@ pub(super) fn changes<'a>(
 fn limiting<'a>(
     resolution: &Resolution<'a>,
 ) -> impl Iterator<Item = (&'a Guardrail, &'a ExportTo)> {
-    resolution.binding().filter_map(|rule| Some((rule, &*rule.limits.export_to.as_ref()?.value)))
+    resolution
+        .binding()
+        .filter_map(|rule| Some((rule, &*rule.limits.inherited.export_to.as_ref()?.value)))
 }
 
 /// The managed annotation that the guardrails leave, unless the Service has no more than that.

@@ -209,10 +209,12 @@ impl<'s, 'a> Statuses<'s, 'a> {
         let suspension = self.suspensions.on(header.namespace());
         // A guardrail that is known to cover the Service is followed during a suspension too.
         let policies = resolution.policies.iter().map(|policy| (&policy.header, suspension));
-        let guardrails =
-            resolution.guardrails.iter().filter(|(_, how)| how.applies()).map(|(rule, how)| {
-                (&rule.header, suspension.filter(|_| !resolution.is_binding(*how)))
-            });
+        let mut guardrails: Vec<_> = (resolution.guardrails.iter())
+            .filter_map(|it| {
+                Some((&it.in_force()?.header, suspension.filter(|_| !resolution.is_binding(*it))))
+            })
+            .collect();
+        guardrails.dedup_by_key(|(rule, _)| &rule.id);
         let mesh = self.cluster.rules().mesh.iter().map(|mesh| (&mesh.header, None));
         for (rule, suspension) in policies.chain(guardrails).chain(mesh) {
             let Some(status) = self.by_rule.get_mut(&rule.id) else { continue };
@@ -221,8 +223,7 @@ impl<'s, 'a> Statuses<'s, 'a> {
             status.fail(failure);
         }
         // An import is never exported, so what departs from a policy there is its `exportTo`.
-        let of_import =
-            resolution.export_to.winner().object().filter(|_| resolution.service.is_derived);
+        let of_import = resolution.export_to.winner().object().filter(|_| resolution.is_import());
         self.note_findings(checks.service_and_exports(resolution), of_import.or(setter));
         if let Some(status) = setter.and_then(|policy| self.by_rule.get_mut(&policy.id))
             && status.is_in_effect()
@@ -264,6 +265,7 @@ fn is_violation(finding: &Finding) -> bool {
         Code::ExportForbidden
             | Code::ExportToForbidden
             | Code::PublishingForbidden
+            | Code::RouteForbidden
             | Code::NotApplied
             | Code::OutOfScope
     )

@@ -9,7 +9,7 @@ use super::record::Record;
 use super::{Addresses, Registry};
 use crate::base::{Name, NamespaceName, Spanned, is_dns_subdomain, printable, quoted};
 use crate::index::{Cluster, Suspensions};
-use crate::model::{Exposure, Guardrail, PublishingType, Service, ServiceType};
+use crate::model::{Exposure, PublishingType, Service, ServiceType};
 use crate::policy::Resolver;
 
 /// All that a cluster publishes.
@@ -175,9 +175,7 @@ fn forbidden(
     let knows_provider = resolver.rules.invalid_mesh().is_none() && !resolver.rules.is_undeclared();
     let mut ways = resolver.rules.publishing_of(service).filter(|_| knows_provider);
     ways.find_map(|Spanned { value: way, .. }| {
-        let forbids =
-            |rule: &&Guardrail| rule.publishing_types().is_some_and(|it| !it.contains(&way));
-        let guardrail = resolution.binding().find(forbids)?;
+        let guardrail = resolution.binding().find(|rule| rule.forbids_publishing(way))?;
         Some(format!("{id} is published as `{way}`, {}", guardrail.forbids_clause()))
     })
 }

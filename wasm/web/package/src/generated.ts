@@ -22,10 +22,15 @@ export interface Options {
   rootNamespace?: string | undefined;
   /** Read Pods too. Calls from pods and the filter's role `egress` need them, and other calls use them. */
   pods?: boolean | undefined;
+  /** What time it is. Without it, every exception that has an `until` has lapsed. */
+  now?: Time | undefined;
 }
 
 /** The system that acts on export decisions. */
-export type Profile = "MCS" | "Istio" | "IstioAmbient";
+export type Profile = "MCS" | "Istio" | "IstioAmbient" | "Cilium" | "Linkerd";
+
+/** A moment, written as RFC 3339 has it: `2027-01-31T00:00:00Z`. */
+export type Time = string;
 
 /** Narrows [`Fleet::decide`](crate::Fleet::decide) to some Services. The default takes all. */
 export interface Selection {
@@ -132,6 +137,23 @@ export interface MatrixSide {
   take?: number | undefined;
 }
 
+/** Narrows [`Fleet::report`](crate::Fleet::report) to some rows. The default takes all. */
+export interface ReportSelection {
+  /** Only those of this cluster. */
+  cluster?: string | undefined;
+  /** Only those of this namespace. */
+  namespace?: string | undefined;
+  /** Only these ways, unless it is empty. */
+  via?: Via[] | undefined;
+  /** Only those that policy neither gives nor permits. */
+  unintended?: boolean | undefined;
+  /** Only those that may be open to the internet. */
+  public?: boolean | undefined;
+}
+
+/** A way in which a Service is open beyond its namespace. */
+export type Via = "Export" | "Visibility" | "NodePort" | "InternalLoadBalancer" | "ExternalLoadBalancer" | "ExternalIPs" | "Ingress" | "Route";
+
 /** What policy prescribes for the Services of a fleet. */
 export interface Decisions {
   /** Sorted by name. */
@@ -228,11 +250,11 @@ export interface Explanation {
   source: Place;
   /** The settings of its cluster. */
   settings: ClusterSettings;
-  /** `export`, `exportTo` and `consumers`, in that order; then `publishing`, unless it is a plain ClusterIP Service and no guardrail limits that. */
+  /** `export`, `exportTo` and `consumers`, in that order; then `publishing`, unless it is a plain ClusterIP Service and no guardrail limits that; then `routes`, if there are any, or a limit on them. */
   fields: FieldChain[];
   /** What else affects the decision: the request, and rules that unknown labels settled. */
   notes: Related[];
-  /** The findings on the Service and on its ServiceExports. */
+  /** The findings on the Service, on its ServiceExports and on the routes that lead to it. */
   findings: Finding[];
 }
 
@@ -261,7 +283,7 @@ export interface FieldChain {
 }
 
 /** One of the things that a guardrail can limit. */
-export type Field = "export" | "exportTo" | "consumers" | "publishing";
+export type Field = "export" | "exportTo" | "consumers" | "publishing" | "routes";
 
 /** A value that one source gives a field. */
 export interface Step {
@@ -311,10 +333,32 @@ export interface Cut {
   column: number;
   /** In characters. Zero means the rest of the line. */
   length: number;
+  /** The exception that lifts this limit, or that sets it in place of the guardrail's own. */
+  exception?: GuardrailException;
 }
 
 /** What a guardrail's limit does to one Service. */
 export type Effect = "Narrows" | "WouldNarrow" | "Within" | "Excepted" | "Forbids" | "WouldForbid";
+
+/** An exception to a guardrail. */
+export interface GuardrailException {
+  /** The guardrail's name. */
+  guardrail: string;
+  /** When it lapses, if it ever does. */
+  until?: Time;
+  /** Who approved it, as the guardrail says. */
+  approvedBy?: string;
+  /** Why. */
+  reason?: string;
+  /** The source's name. */
+  file: string;
+  /** From 1. */
+  line: number;
+  /** In characters, from 1. */
+  column: number;
+  /** In characters. Zero means the rest of the line. */
+  length: number;
+}
 
 /** A place that helps to understand a finding. */
 export interface Related {
@@ -350,7 +394,7 @@ export interface Finding {
   name?: string;
   /** The guardrail that forbids what the object asks for. */
   guardrail?: string;
-  /** What is at fault: the entries of an `exportTo` that Istio ignores; the namespaces (or `*`) or the way of publishing that the guardrail does not accept; the clusters that lose an export; or the namespace of a gateway that does not see its backend. */
+  /** What is at fault: the entries of an `exportTo` that Istio ignores; the namespaces (or `*`) or the way of publishing that the guardrail does not accept; the entry point and the Service of a forbidden route; the key that asks for an export; the clusters that lose an export; or the namespace of a gateway that does not see its backend. */
   entries?: string[];
   /** The source's name. */
   file: string;
@@ -537,7 +581,7 @@ export interface AdmissionResponse {
   status?: Status;
   /** What `kubectl` prints, whether the write goes through or not. */
   warnings?: string[];
-  /** For the API server's audit log: `verdict`, `codes` and `guardrails`, where there is a fault. */
+  /** For the API server's audit log: `verdict`, `codes` and `guardrails` where there is a fault, and `user` and `gain` where an admitted write widens. */
   auditAnnotations?: Record<string, string>;
 }
 
@@ -553,4 +597,62 @@ export interface Rehearsed {
   name: string;
   operation: "CREATE" | "UPDATE";
   response: AdmissionResponse;
+}
+
+/** What is open beyond its namespace. */
+export interface Report {
+  /** Sorted by cluster, namespace, name and way. */
+  exposures: Exposure[];
+  /** The kinds in the input that may open more, or stop calls, and that the rows do not reflect. */
+  notChecked: string[];
+}
+
+/** One way in which one Service is, or is meant to be, open beyond its namespace. */
+export interface Exposure {
+  /** The Service's cluster. */
+  cluster: string;
+  /** The Service's namespace. */
+  namespace: string;
+  /** The Service's name. */
+  name: string;
+  /** The way. */
+  via: Via;
+  /** To whom it is open: clusters, namespaces, address ranges, an IngressClass or a Gateway. `*` is all. */
+  to: string[];
+  /** Whether policy gives or permits it. */
+  intended: boolean;
+  /** Whether the objects as they stand bring it about, or may. */
+  inEffect: boolean;
+  /** Whether it may be open to the internet. */
+  public: boolean;
+  /** Whether `consumers` let only some of those callers in, where the filter runs. */
+  consumersRestricted: boolean;
+  /** What opens it, in words. */
+  detail: string;
+  /** The enforcing guardrails that narrow it, or forbid it. */
+  limitedBy: string[];
+  /** The object that decides it. */
+  decidedBy: Origin;
+  /** The exception without which a guardrail would not permit it. Of several, it lapses first. */
+  exception?: GuardrailException;
+  /** The others, where it takes exceptions to several guardrails. */
+  otherExceptions?: GuardrailException[];
+  /** What the annotations of the object that decides claim. */
+  approval?: Approval;
+  /** The source's name. */
+  file: string;
+  /** From 1. */
+  line: number;
+  /** In characters, from 1. */
+  column: number;
+  /** In characters. Zero means the rest of the line. */
+  length: number;
+}
+
+/** Who approved an object and why, as its annotations say. It is the claim of whoever wrote them. */
+export interface Approval {
+  /** The annotation `exportgate.io/approved-by`. */
+  by?: string;
+  /** The annotation `exportgate.io/reason`. */
+  reason?: string;
 }

@@ -139,7 +139,7 @@ impl JudgedCall<'_> {
         let cuts = resolution.enforcing().filter(|rule| rule.export_limit() < export.value);
         Step::failed(Stage::Export, ReachReason::NotExported, message, help)
             .because(inherited(export, "sets `export`"))
-            .because(cuts.filter_map(|rule| limited(rule, rule.limits.export.as_ref())))
+            .because(cuts.filter_map(|rule| limited(rule, rule.limits.inherited.export.as_ref())))
     }
 
     fn export_to(&self) -> Option<Related> {
@@ -155,7 +155,7 @@ impl JudgedCall<'_> {
         let namespace = &self.caller.namespace;
         let (because, help) = match rule {
             Some(DecidingRule::Guardrail(rule)) => {
-                (limited(rule, rule.limits.export_to.as_ref()), ASK_AN_ADMIN.to_owned())
+                (limited(rule, rule.limits.inherited.export_to.as_ref()), ASK_AN_ADMIN.to_owned())
             }
             _ => (self.export_to(), format!("add `{namespace}` to the `exportTo` that hides it")),
         };
@@ -175,7 +175,7 @@ impl JudgedCall<'_> {
     fn refused(&self, reason: ReachReason, rule: Option<DecidingRule<'_>>) -> Step {
         let (from, service) = (self.caller, self.called.name());
         let (message, because, remedy) = if let Some(by @ DecidingRule::Guardrail(rule)) = rule {
-            let limit = rule.limits.consumers.as_ref();
+            let limit = rule.limits.inherited.consumers.as_ref();
             let unmet = limit.map(|limit| self.unmet(&limit.value)).unwrap_or_default();
             let message = format!("{service} is closed to `{from}` ({unmet}){}", by_guardrail(by));
             (message, limited(rule, limit), ASK_AN_ADMIN)

@@ -69,7 +69,7 @@ const KEYS: [(&str, Attribute); 15] = [
     ("request.auth.claims[", RequestDetail),
 ];
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct Condition {
     pub attribute: Attribute,
     /// Whether the call must match none of the values.
@@ -81,7 +81,7 @@ pub(crate) struct Condition {
     text: String,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) enum Values {
     Patterns(Vec<String>),
     Ranges(Vec<Network>),

@@ -56,6 +56,19 @@ pub(crate) struct Rule {
 /// Alternatives, of which a call must meet one with all its conditions.
 pub(crate) type Clause = Vec<Vec<Condition>>;
 
+impl AuthorizationPolicy {
+    /// Whether it is an ALLOW policy that proxies enforce.
+    pub(crate) fn allows(&self) -> bool {
+        self.action == Action::Allow && !self.is_dry_run
+    }
+
+    /// Whether the two differ in their rules at most.
+    pub(crate) fn is_attached_like(&self, other: &Self) -> bool {
+        (self.action, &self.provider, &self.selector, &self.targets)
+            == (other.action, &other.provider, &other.selector, &other.targets)
+    }
+}
+
 impl Rule {
     pub(crate) fn conditions(&self) -> impl Iterator<Item = &Condition> {
         self.clauses.iter().flatten().flatten()

@@ -13,7 +13,7 @@ use crate::index::Cluster;
 use crate::model::Service;
 use crate::model::network::Transport;
 use crate::policy::istio::DataPlane;
-use crate::policy::{ReachReason, mesh_profile};
+use crate::policy::{ExportReason, ImportNeed, ReachReason, Resolver, mesh_profile};
 
 /// The checks that have something to say. The call is imported if none of them fails.
 pub(super) fn checks(path: &Path<'_>, called: Called<'_>) -> Vec<Step> {
@@ -28,8 +28,14 @@ pub(super) fn checks(path: &Path<'_>, called: Called<'_>) -> Vec<Step> {
                 message,
                 format!("{} imports the Service", quoted(here)),
             );
-            vec![(!profile.is_istio()).then(|| remote.implementation()).flatten(), Some(unknown)]
+            vec![
+                (!profile.is_istio() && profile.import_need().is_none())
+                    .then(|| remote.implementation())
+                    .flatten(),
+                Some(unknown),
+            ]
         }
+        _ if let Some(need) = profile.import_need() => vec![remote.lacking(need)],
         _ if !profile.is_istio() => {
             vec![remote.implementation(), remote.status(), remote.namespace()]
         }
@@ -106,6 +112,35 @@ impl<'r> Remote<'r> {
     fn own_copy(&self) -> Option<&'r Service> {
         let header = &self.called.service().header;
         self.home().in_namespace(header.namespace()).services.get(header.name()).map(|it| &**it)
+    }
+
+    fn lacking(&self, need: ImportNeed) -> Option<Step> {
+        let (home, name) = (self.home(), self.called.name());
+        let (imports, marked) = match need {
+            ImportNeed::Copy(imports, marked) => (imports, marked),
+            ImportNeed::Unseen(what) => {
+                let message =
+                    format!("exportgate does not read whether `{}` has {what}", home.name);
+                return Some(Step::unknown(
+                    Stage::Import,
+                    message,
+                    format!("`{}` has {what}", home.name),
+                ));
+            }
+        };
+        let (what, help) = (
+            format!("a copy of {name} {marked}"),
+            "add one: a cluster imports only into its own copy",
+        );
+        let Some(copy) = self.own_copy() else {
+            return Some(absent(home.is_live, &what, home, help));
+        };
+        let resolver = Resolver::new(home, copy.header.namespace());
+        let resolution = resolver.resolve(copy);
+        let is_to_be_marked = !self.path.question.as_is
+            && resolution.reason == ExportReason::Auto
+            && resolver.profile().marker(&resolver, &resolution).is_some();
+        (!imports(copy) && !is_to_be_marked).then(|| absent(true, &what, home, help))
     }
 
     /// A gateway may change a call's IP family.
