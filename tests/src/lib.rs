@@ -9,6 +9,7 @@ pub mod envoy;
 pub mod etcd;
 pub mod istio;
 pub mod kubernetes;
+pub mod lapse;
 pub mod webhook;
 
 use std::path::{Path, PathBuf};

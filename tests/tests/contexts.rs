@@ -62,6 +62,11 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {name: other, namespace: web}
 data: {mesh: 'defaultServiceExportTo: [audit]'}
+---
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata: {name: cart, namespace: shop}
+spec: {ingressClassName: public, defaultBackend: {service: {name: cart, port: {number: 80}}}}
 ";
 
 const POLICY: &str = r"
@@ -201,6 +206,11 @@ impl Clusters {
 
         let codes = self.codes(BOTH, "")?;
         assert!(["invalid-export-to", "export-to-mismatch"].iter().all(|it| codes.contains(it)));
+
+        let report = self.json(&format!("report {BOTH} --via Ingress"), "")?;
+        let rows = list(&report, "/exposures").iter();
+        let rows = rows.map(|it| ["/cluster", "/name", "/to/0"].map(|key| text(it, key)));
+        assert_eq!(Vec::from_iter(rows), [["west", "cart", "public"]]);
 
         let plan = self.json("render --target kubernetes --plan --context east=admin@east", "")?;
         let annotation = "/changes/0/manifest/metadata/annotations/networking.istio.io~1exportTo";

@@ -11,6 +11,8 @@ mod admission;
 mod cache;
 mod calls;
 mod cluster_local;
+mod entry_points;
+mod exceptions;
 mod excess;
 mod export_tests;
 mod findings;
@@ -25,12 +27,15 @@ mod placement;
 mod publishing;
 mod registry;
 mod rehearsal;
+mod report;
+mod requests;
 mod revisions;
 mod routes;
 mod settings;
 mod suspension;
 mod unusable;
 
+use exportgate_core::diff::Diff;
 use exportgate_core::{Code, Error, Finding, Fleet, Options, Selection, Source};
 
 /// Expands a shorthand with one manifest a line: `KIND [NAMESPACE/]NAME [| metadata] [| the rest]`.
@@ -47,7 +52,8 @@ fn yaml(shorthand: &str) -> String {
             "ServiceEntry" | "VirtualService" | "DestinationRule" | "Sidecar" | "Gateway" | "EnvoyFilter" => ("networking.istio.io/v1", kind),
             "AuthorizationPolicy" | "PeerAuthentication" => ("security.istio.io/v1", kind),
             "ApiGateway" => ("gateway.networking.k8s.io/v1", "Gateway"),
-            "HTTPRoute" => ("gateway.networking.k8s.io/v1", kind),
+            "AwsExport" => ("application-networking.k8s.aws/v1alpha1", "ServiceExport"),
+            "HTTPRoute" | "GRPCRoute" | "TLSRoute" | "TCPRoute" | "UDPRoute" | "ReferenceGrant" => ("gateway.networking.k8s.io/v1", kind),
             "Ingress" | "NetworkPolicy" => ("networking.k8s.io/v1", kind),
             "Deployment" | "StatefulSet" | "DaemonSet" => ("apps/v1", kind),
             "Job" | "CronJob" => ("batch/v1", kind),
@@ -70,6 +76,31 @@ fn read(text: &str) -> Result<Fleet, Error> {
 
 fn fleet(shorthand: &str) -> Fleet {
     read(&yaml(shorthand)).unwrap()
+}
+
+/// The same at a time.
+fn fleet_at(shorthand: &str, now: &str) -> Fleet {
+    let mut options = Options::default();
+    options.now = Some(now.parse().unwrap());
+    Fleet::read([&Source::new("in.yaml", &yaml(shorthand))], options).unwrap()
+}
+
+/// What a change gives, each as `NAME ASPECT: WHO`. Read backwards, it must take the same away.
+#[track_caller]
+fn gained(old: &Fleet, new: &Fleet) -> Vec<String> {
+    let told = |diff: Diff, is_gain: bool| -> Vec<_> {
+        let changes = diff.changes.into_iter();
+        changes
+            .flat_map(|it| {
+                let all = if is_gain { it.gains } else { it.losses };
+                all.into_iter()
+                    .map(move |access| format!("{} {}: {}", it.name, access.aspect, access.who))
+            })
+            .collect()
+    };
+    let gains = told(old.diff(new).unwrap(), true);
+    assert_eq!(gains, told(new.diff(old).unwrap(), false));
+    gains
 }
 
 /// Each decision as `NAMESPACE/NAME@CLUSTER REASON EXPORT_TO`.

@@ -1,5 +1,6 @@
 //! `limits.publishing`, and each provider's reading of "internal".
 
+use exportgate_core::diff::Aspect;
 use exportgate_core::{
     Admit, Effect, Field, FieldChain, LiveCluster, LiveObject, Options, Review, Source,
 };
@@ -287,7 +288,8 @@ fn a_change_that_publishes_more_widens() {
         let (old, new) = (fleet(old), fleet(new));
         let (there, back) = (old.diff(&new).unwrap(), new.diff(&old).unwrap());
         let gains = &there.changes[0].gains;
-        assert!(there.widens && gains.len() == 1 && gains[0].who.ends_with(gain), "{there:?}");
+        let ways = Vec::from_iter(gains.iter().filter(|it| it.aspect != Aspect::Guardrail));
+        assert!(there.widens && ways.len() == 1 && ways[0].who.ends_with(gain), "{there:?}");
         assert!(!back.widens && back.changes[0].losses == *gains, "{back:?}");
         assert_eq!(new.diff(&new).unwrap().changes, []);
     }

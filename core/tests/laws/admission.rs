@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use exportgate_core::api::{Request, Session};
 use exportgate_core::{
-    Admit, Fleet, LiveCluster, LiveObject, Options, Review, ReviewResponse, Severity, Source,
+    Admit, Fleet, LiveCluster, LiveObject, Review, ReviewResponse, Severity, Source,
 };
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use crate::mesh::{Mesh, config, identity, mesh};
+use crate::mesh::{Mesh, config, identity, mesh, options};
 
 /// The objects of the cluster `east`.
 pub(crate) fn east(mesh: &Mesh) -> Vec<Value> {
@@ -21,27 +21,27 @@ pub(crate) fn east(mesh: &Mesh) -> Vec<Value> {
 
 pub(crate) fn fleet(objects: &[Value]) -> Fleet {
     let source = Source::new("east", &json!(objects).to_string()).in_cluster("east");
-    Fleet::read([&source], Options::default()).unwrap()
+    Fleet::read([&source], options()).unwrap()
 }
 
 /// The errors that a write to `object` answers for.
 fn errors(objects: &[Value], object: &Value) -> BTreeSet<String> {
-    let is_requested = objects.iter().any(|other| {
-        identity(other) == identity(object).replace("Service", "ServiceExport")
-            && other["metadata"]["labels"]["app.kubernetes.io/managed-by"] != "exportgate"
-    });
     let own = fleet(objects).check().into_iter().filter(|finding| {
         let place = json!({"namespace": finding.namespace, "name": finding.name});
         let is_on =
             |kind: &Value| identity(&json!({"kind": kind, "metadata": place})) == identity(object);
-        let is_on_export =
-            finding.kind.as_deref() == Some("ServiceExport") && is_on(&json!("Service"));
+        // A ServiceExport or a route has the name of its Service.
+        let is_on_companion =
+            matches!(finding.kind.as_deref(), Some("ServiceExport" | "Ingress" | "HTTPRoute"))
+                && is_on(&json!("Service"));
         finding.severity == Severity::Error
             && finding.cluster.as_deref() == Some("east")
-            && (is_on(&json!(finding.kind)) || is_requested && is_on_export)
+            && (is_on(&json!(finding.kind)) || is_on_companion)
     });
-    own.map(|finding| format!("{:?} {} {:?}", finding.kind, finding.code, finding.guardrail))
-        .collect()
+    own.map(|finding| {
+        format!("{:?} {} {:?} {:?}", finding.kind, finding.code, finding.guardrail, finding.entries)
+    })
+    .collect()
 }
 
 fn question(old: Option<&Value>, new: &Value) -> Admit {
@@ -75,7 +75,7 @@ proptest! {
     #[test]
     fn an_object_can_always_be_written_back_and_a_live_cluster_agrees(mesh in mesh(), other in mesh()) {
         let objects = east(&mesh);
-        let (fleet, mut cluster) = (fleet(&objects), LiveCluster::new("east", Options::default()).unwrap());
+        let (fleet, mut cluster) = (fleet(&objects), LiveCluster::new("east", options()).unwrap());
         // The other mesh comes and goes first, and must leave no trace.
         let read = |manifest: &Value| LiveObject::read(&manifest.to_string()).unwrap().unwrap();
         for object in east(&other).iter().chain(&objects) {

@@ -12,6 +12,7 @@
 mod admission;
 mod decisions;
 mod diff;
+mod exposure;
 mod mesh;
 mod naive;
 mod narrowing;

@@ -16,6 +16,15 @@ const CALLERS: &[&str] = &["shop", "pay", "pr-1", "pr-2", "web"];
 const SERVICES: &[&str] = &["api", "api", "db", "istiod"];
 const OURS: &str = "exportgate.io/v1alpha1";
 
+/// Exceptions lapse before this, at it, and after it.
+pub(crate) const NOW: &str = "2027-02-01T00:00:00Z";
+
+pub(crate) fn options() -> Options {
+    let mut options = Options::default();
+    options.now = NOW.parse().ok();
+    options
+}
+
 /// The same cases on every run. `PROPTEST_CASES` asks for more.
 pub(crate) fn config(cases: u32) -> ProptestConfig {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |more| more.parse().unwrap_or(cases));
@@ -46,7 +55,7 @@ impl Mesh {
     }
 
     pub(crate) fn fleet(&self) -> Fleet {
-        Fleet::read(&self.sources(), Options::default()).unwrap()
+        Fleet::read(&self.sources(), options()).unwrap()
     }
 }
 
@@ -59,6 +68,7 @@ pub(crate) fn mesh() -> impl Strategy<Value = Mesh> {
         placed(service().boxed(), 3..8),
         placed(namespace().boxed(), 1..6),
         placed(service_export().boxed(), 0..4),
+        placed(route().boxed(), 0..4),
         placed(policy().boxed(), 0..7),
         placed(guardrail().boxed(), 0..3),
         placed(export_mesh().boxed(), 0..3),
@@ -212,11 +222,26 @@ fn policy() -> impl Strategy<Value = Value> {
     )
 }
 
+/// Those settings, and at times a limit on routes.
+fn limits() -> impl Strategy<Value = Value> {
+    let routes = vec![json!({"ingressClass": "internal"}), json!({"gateway": "shop/int*"})];
+    (settings(), weighted(0.4, subsequence(routes, 0..3)))
+        .prop_map(|(settings, routes)| merged(settings, &json!({"routes": routes})))
+}
+
+fn exception() -> impl Strategy<Value = Value> {
+    let scope = scope(0.6).prop_filter("no selector", |it| pruned(it.clone()) != json!({}));
+    let until = of(select(
+        &["2027-01-01T00:00:00Z", NOW, "2027-03-01T00:00:00Z", "2027-04-01T00:00:00Z"][..],
+    ));
+    (scope, of(limits()), until).prop_map(|(scope, limits, until)| {
+        merged(scope, &json!({"limits": limits, "until": until}))
+    })
+}
+
 pub(crate) fn guardrail() -> impl Strategy<Value = Value> {
-    let except =
-        vec(scope(0.6).prop_filter("no selector", |it| pruned(it.clone()) != json!({})), 0..2);
     let name = select(&["g", "h", "i"][..]);
-    (name, scope(0.4), except, weighted(0.15, Just("Warn")), settings()).prop_map(
+    (name, scope(0.4), vec(exception(), 0..3), weighted(0.15, Just("Warn")), limits()).prop_map(
         |(name, scope, except, enforcement, limits)| {
             let spec = json!({"except": except, "enforcement": enforcement, "limits": limits});
             manifest(OURS, "ExportGuardrail", &json!({"name": name}), &merged(spec, &scope))
@@ -248,8 +273,12 @@ fn named() -> impl Strategy<Value = Value> {
 fn service() -> impl Strategy<Value = Value> {
     let global = weighted(0.3, select(&["true", "true", "false"][..]));
     let rarely = |value| weighted(0.05, Just(value));
-    (named(), marked(), global, rarely("ExternalName"), rarely("true")).prop_map(
-        |(named, mut marked, global, kind, mirrored)| {
+    let others = (global.clone(), weighted(0.1, select(&["true", "false"][..])), global.clone());
+    (named(), marked(), global, others, rarely("ExternalName"), rarely("true")).prop_map(
+        |(named, mut marked, global, (cilium, shared, linkerd), kind, mirrored)| {
+            marked["annotations"]["service.cilium.io/global"] = json!(cilium);
+            marked["annotations"]["service.cilium.io/shared"] = json!(shared);
+            marked["labels"]["mirror.linkerd.io/exported"] = json!(linkerd);
             marked["labels"]["istio.io/global"] = json!(global);
             marked["labels"]["mirror.linkerd.io/mirrored-service"] = json!(mirrored);
             let ports = json!([{"name": "http", "port": 80}, {"name": "metrics", "port": 9090}]);
@@ -270,8 +299,26 @@ fn service_export() -> impl Strategy<Value = Value> {
     })
 }
 
+/// An Ingress or an HTTPRoute to a Service of its own namespace.
+fn route() -> impl Strategy<Value = Value> {
+    (named(), select(&["internal", "public"][..]), any::<bool>()).prop_map(
+        |(named, entry, is_ingress)| {
+            let backend = json!({"name": named["name"]});
+            if is_ingress {
+                let spec =
+                    json!({"ingressClassName": entry, "defaultBackend": {"service": backend}});
+                manifest("networking.k8s.io/v1", "Ingress", &named, &spec)
+            } else {
+                let spec =
+                    json!({"parentRefs": [{"name": entry}], "rules": [{"backendRefs": [backend]}]});
+                manifest("gateway.networking.k8s.io/v1", "HTTPRoute", &named, &spec)
+            }
+        },
+    )
+}
+
 fn export_mesh() -> impl Strategy<Value = Value> {
-    let profile = weighted(0.4, select(&["MCS", "Istio", "IstioAmbient"][..]));
+    let profile = weighted(0.6, select(&["MCS", "Istio", "IstioAmbient", "Cilium", "Linkerd"][..]));
     let clusters = (subsequence(CLUSTERS, 0..3), labels(), labels()).prop_map(|(names, a, b)| {
         names
             .iter()

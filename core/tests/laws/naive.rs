@@ -7,7 +7,7 @@ use std::net::IpAddr;
 
 use serde_json::{Value, json};
 
-use crate::mesh::{Mesh, identity};
+use crate::mesh::{Mesh, NOW, identity};
 
 const ROOT: &str = "istio-system";
 const MODES: [&str; 3] = ["Never", "Manual", "Auto"];
@@ -198,9 +198,18 @@ impl<'a> Cluster<'a> {
         let (wide, narrow): (Vec<_>, _) =
             own.into_iter().partition(|it| it["serviceSelector"].is_null());
         let mut rows = vec![markers(service)];
-        if self.profile() == "IstioAmbient"
-            && service["metadata"]["labels"]["istio.io/global"] == "false"
-        {
+        let (labels, annotations) =
+            (&service["metadata"]["labels"], &service["metadata"]["annotations"]);
+        let own_markers = match self.profile() {
+            "IstioAmbient" => vec![&labels["istio.io/global"]],
+            "Cilium" => vec![
+                &annotations["service.cilium.io/global"],
+                &annotations["service.cilium.io/shared"],
+            ],
+            "Linkerd" => vec![&labels["mirror.linkerd.io/exported"]],
+            _ => vec![],
+        };
+        if own_markers.iter().any(|marker| *marker == "false") {
             rows.push(json!({"export": "Never"}));
         }
         rows.extend(narrow);
@@ -218,16 +227,54 @@ impl<'a> Cluster<'a> {
 
     /// The `limits` that have one of `keys`, of the enforcing guardrails that cover the Service.
     pub(crate) fn limits(&self, service: &Value, keys: &[&str]) -> Vec<Value> {
-        let specs =
-            self.all("ExportGuardrail").map(|guardrail| &guardrail["spec"]).filter(|spec| {
-                spec["enforcement"] != "Warn"
-                    && keys.iter().any(|key| !spec["limits"][key].is_null())
-                    && self.in_scope(spec, service, true)
-                    && !list(&spec["except"])
-                        .iter()
-                        .any(|scope| self.in_scope(scope, service, false))
-            });
-        specs.map(|spec| spec["limits"].clone()).collect()
+        let specs = self.all("ExportGuardrail").map(|guardrail| &guardrail["spec"]);
+        let covering = specs
+            .filter(|spec| spec["enforcement"] != "Warn" && self.in_scope(spec, service, true));
+        let all = covering.flat_map(|spec| self.possible_limits(spec, service));
+        all.filter(|limits| keys.iter().any(|key| !limits[key].is_null())).collect()
+    }
+
+    /// The limits under each exception that may be the first to match, or else under none.
+    fn possible_limits(&self, spec: &Value, service: &Value) -> Vec<Value> {
+        let mut possible = Vec::new();
+        for exception in
+            list(&spec["except"]).iter().filter(|it| it["until"].as_str().is_none_or(|it| it > NOW))
+        {
+            if let Some(own) =
+                exception["limits"].as_object().filter(|_| self.in_scope(exception, service, true))
+            {
+                let mut limits = spec["limits"].as_object().unwrap().clone();
+                if own.keys().any(|key| key.starts_with("exportTo")) {
+                    limits.retain(|key, _| !key.starts_with("exportTo"));
+                }
+                limits.extend(own.clone());
+                possible.push(limits.into());
+            }
+            if self.in_scope(exception, service, false) {
+                return possible;
+            }
+        }
+        possible.push(spec["limits"].clone());
+        possible
+    }
+
+    /// Whether a route leads from an entry point that a guardrail does not list. None without its Service.
+    pub(crate) fn forbids_route(&self, route: &Value) -> Option<bool> {
+        let service = self.find(
+            "Service",
+            &route["metadata"]["namespace"],
+            text(&route["metadata"]["name"]),
+        )?;
+        let gateway = format!("{}/{}", home(route), text(&route["spec"]["parentRefs"][0]["name"]));
+        let lists = |entry: &Value| match text(&route["kind"]) {
+            "Ingress" => entry["ingressClass"] == route["spec"]["ingressClassName"],
+            _ => glob(text(&entry["gateway"]).as_bytes(), gateway.as_bytes()),
+        };
+        Some(
+            self.limits(service, &["routes"])
+                .iter()
+                .any(|it| !list(&it["routes"]).iter().any(lists)),
+        )
     }
 
     fn values(&self, service: &Value, keys: &[&str]) -> Vec<Value> {
@@ -249,8 +296,11 @@ impl<'a> Cluster<'a> {
         if values.iter().all(|value| has(&value["exportTo"], "*")) {
             return json!(["*"]);
         }
-        let held =
-            self.objects.iter().filter(|object| !is_managed(object)).map(|object| home(object));
+        let held = self
+            .objects
+            .iter()
+            .filter(|object| !is_managed(object) && !is_route(object))
+            .map(|object| home(object));
         let declared = self.all("Namespace").map(|object| text(&object["metadata"]["name"]));
         let spelled = values.iter().flat_map(|value| list(&value["exportTo"])).map(text);
         let mut names: BTreeSet<_> = held.chain(declared).chain(spelled).collect();
@@ -261,7 +311,13 @@ impl<'a> Cluster<'a> {
 
     fn is_requested(&self, service: &Value) -> bool {
         let metadata = &service["metadata"];
-        if self.profile() != "IstioAmbient" {
+        let annotation = |key: &str| &metadata["annotations"][key];
+        if self.profile() == "Cilium" {
+            return annotation("service.cilium.io/global") == "true"
+                && annotation("service.cilium.io/shared") != "false";
+        } else if self.profile() == "Linkerd" {
+            return metadata["labels"]["mirror.linkerd.io/exported"] == "true";
+        } else if self.profile() != "IstioAmbient" {
             let export =
                 self.find("ServiceExport", &metadata["namespace"], text(&metadata["name"]));
             return export.is_some_and(|export| !is_managed(export));
@@ -284,7 +340,9 @@ impl<'a> Cluster<'a> {
             discovery.iter().any(|it| selects(it, &self.namespace(home(service)), false));
         let reason = match mode {
             _ if service["spec"]["type"] == "ExternalName" => "ExternalName",
-            _ if service["metadata"]["labels"]["mirror.linkerd.io/mirrored-service"] == "true" => {
+            _ if service["metadata"]["labels"]["mirror.linkerd.io/mirrored-service"] == "true"
+                && !self.is_requested(service) =>
+            {
                 "Derived"
             }
             _ if !discovery.is_empty() && !discovered => "NotDiscovered",
@@ -350,4 +408,8 @@ pub(crate) fn home(object: &Value) -> &str {
 
 fn is_managed(object: &Value) -> bool {
     object["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "exportgate"
+}
+
+pub(crate) fn is_route(object: &Value) -> bool {
+    object["kind"] == "Ingress" || object["kind"] == "HTTPRoute"
 }

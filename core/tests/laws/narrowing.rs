@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use exportgate_core::kinds::KindInfo;
-use exportgate_core::{Action, Change, LiveCluster, LiveObject, Options, Outcome, Source};
+use exportgate_core::{Action, Change, LiveCluster, LiveObject, Outcome, Source};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::admission::{east, fleet};
-use crate::mesh::{config, guardrail, identity, mesh};
+use crate::mesh::{config, guardrail, identity, mesh, options};
 
 const EXPORT_TO: &str = "networking.istio.io/exportTo";
 
@@ -33,7 +33,7 @@ fn at_rest(mut objects: Vec<Value>) -> Vec<Value> {
 }
 
 fn live(objects: &[Value]) -> LiveCluster {
-    let mut cluster = LiveCluster::new("east", Options::default()).unwrap();
+    let mut cluster = LiveCluster::new("east", options()).unwrap();
     for read in objects.iter().filter_map(|it| LiveObject::read(&it.to_string()).unwrap()) {
         cluster.insert(read);
     }

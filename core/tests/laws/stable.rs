@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use exportgate_core::{
-    Code, Decision, ExportReason, Fleet, Options, Profile, Rendering, Selection, ServiceSettings,
-    Source,
+    Code, Decision, ExportReason, Fleet, Profile, Rendering, Selection, ServiceSettings, Source,
 };
 use proptest::option::of;
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::{Value, json};
 
-use crate::mesh::{Mesh, config, identity, mesh};
+use crate::mesh::{Mesh, config, identity, mesh, options};
 use crate::naive;
 
 const EXPORT_TO: &str = "networking.istio.io/exportTo";
@@ -59,7 +58,7 @@ impl East {
         let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n"}});
         let given = [Source::new("east.json", &json!(self.0).to_string()).in_cluster("east")];
         let all = [&given[0], &Source::new("node.json", &node.to_string())];
-        (Fleet::read(all, Options::default()).unwrap(), given)
+        (Fleet::read(all, options()).unwrap(), given)
     }
 
     fn render(&self) -> Rendering {
@@ -195,7 +194,7 @@ proptest! {
             let mut after = applied.0.iter().find(|it| identity(it) == identity(&before)).unwrap().clone();
             let before = tidied(before);
             remove(&mut after, "annotations", "exportgate.io/managed");
-            for (field, key) in [("labels", "istio.io/global"), ("annotations", EXPORT_TO)] {
+            for (field, key) in [("labels", "istio.io/global"), ("labels", "mirror.linkerd.io/exported"), ("annotations", "service.cilium.io/global"), ("annotations", EXPORT_TO)] {
                 if before["metadata"][field][key].is_null() {
                     remove(&mut after, field, key);
                 }
@@ -209,7 +208,7 @@ proptest! {
         let east = East::of(&mesh).only(|kind| kind != "ConfigMap");
         let (profile, decisions) = east.decide();
         let rendering = east.render();
-        let is_hindered = rendering.findings.iter().any(|it| it.code == Code::OutOfScope);
+        let is_hindered = rendering.findings.iter().any(|it| matches!(it.code, Code::OutOfScope | Code::ExportNotExpressible));
         let seen = East(rendering.manifests).as_the_mesh_sees_it(profile).decide().1;
         let own = naive::Cluster::of(&mesh, "east");
         for (decided, seen) in decisions.iter().zip(&seen) {
@@ -242,7 +241,7 @@ proptest! {
         prop_assume!(!east.only(|kind| kind == "Service").0.is_empty());
         let source = |name, it: &East| Source::new(name, &json!(it.0).to_string()).in_cluster(name);
         let sources = [source("east", &east), source("west", &west)];
-        let config = config_map(&Fleet::read(&sources, Options::default()).unwrap(), "west", &sources);
+        let config = config_map(&Fleet::read(&sources, options()).unwrap(), "west", &sources);
         let through_west = east.clone().and([config]).sorted().as_the_mesh_sees_it(Profile::Istio);
         // These two reasons are those that come from the hosts.
         let seen = through_west.decide().1.into_iter();

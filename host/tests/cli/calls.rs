@@ -1,38 +1,6 @@
-//! The cases in `tests/calls`. Each file's header has commands, and a part of what each prints.
+//! What the text says of the cases in `tests/calls`.
 
-use std::fs;
-
-use serde_json::Value;
-
-use crate::{checkout, run};
-
-/// Whether `answer` has all the fields of `part`. A list must have as many elements.
-fn has(answer: &Value, part: &Value) -> bool {
-    match (answer, part) {
-        (_, Value::Object(fields)) => fields.iter().all(|(key, it)| has(&answer[key], it)),
-        (Value::Array(all), Value::Array(parts)) => {
-            all.len() == parts.len() && all.iter().zip(parts).all(|(it, part)| has(it, part))
-        }
-        _ => answer == part,
-    }
-}
-
-#[test]
-fn each_case_gets_the_answer_in_its_header() {
-    let mut count = 0;
-    for entry in fs::read_dir(checkout().join("tests/calls")).unwrap() {
-        let file = format!("tests/calls/{}", entry.unwrap().file_name().display());
-        let text = fs::read_to_string(checkout().join(&file)).unwrap();
-        for (line, next) in text.lines().zip(text.lines().skip(1)) {
-            let Some(command) = line.strip_prefix("# $ exportgate ") else { continue };
-            let answer = run(&command.replace("FILE", &file)).json();
-            let part = serde_json::from_str(next.trim_start_matches('#')).unwrap();
-            assert!(has(&answer, &part), "{file}: {command}: {answer:#}");
-            count += 1;
-        }
-    }
-    assert!(count > 20, "only {count} commands were found");
-}
+use crate::run;
 
 #[test]
 fn the_text_says_what_was_not_judged() {

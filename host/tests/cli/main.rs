@@ -16,11 +16,13 @@ mod engines;
 mod excess;
 mod files;
 mod formats;
+mod headers;
 mod limits;
 mod manual;
 mod network;
 mod reading;
 mod releases;
+mod report;
 mod status;
 
 use std::fs;

@@ -28,6 +28,9 @@ pub use proxy::{Fault, FaultProxy, Traffic};
 use crate::daemon::{Daemon, Port};
 use crate::webhook::Connection;
 
+/// The API server records this user's requests in `audit.log`, in its folder.
+pub const AUDITED_USER: &str = "audited";
+
 /// One of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl` and `helm`.
 pub fn tool(name: &str) -> Result<Command> {
     static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
@@ -81,6 +84,10 @@ impl ApiServer {
             .collect();
         fs::write(file("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
 
+        let rules = json!([{"level": "Metadata", "users": [AUDITED_USER]}]);
+        let audit = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules});
+        fs::write(file("audit.json"), audit.to_string())?;
+
         let admin = write_kubeconfig(folder.path(), &port, &json!({"token": token}))?;
         let mut server = Self {
             process: None,
@@ -120,6 +127,8 @@ impl ApiServer {
             "--service-account-signing-key-file=accounts.key",
             "--service-cluster-ip-range=10.96.0.0/16",
             "--enable-priority-and-fairness=false",
+            "--audit-policy-file=audit.json",
+            "--audit-log-path=audit.log",
         ]);
         let mut process = Daemon::start(&mut command, &self.folder().join("kube-apiserver.log"))?;
         process.wait_until("the API server is ready", || {
@@ -203,7 +212,10 @@ impl ApiServer {
         let crd = json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.{group}")},
+            "metadata": {
+                "name": format!("{plural}.{group}"),
+                "annotations": {"api-approved.kubernetes.io": "unapproved, a stand-in for tests"},
+            },
             "spec": {
                 "group": group,
                 "scope": "Namespaced",

@@ -7,6 +7,7 @@
 #[expect(dead_code, reason = "the other suite uses the rest")]
 mod dice;
 mod exports;
+mod exposure;
 mod faults;
 mod install;
 mod istio;

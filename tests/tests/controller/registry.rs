@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::rig::{Rig, guardrail_on, invalid_policy, mesh, namespace, policy, service, text, with};
 
-const ROOT: &str = "/service-registry/namespaces/";
+pub(crate) const ROOT: &str = "/service-registry/namespaces/";
 const CART: &str = "store/services/cart";
 
 fn balancer(name: &str) -> Value {
@@ -34,7 +34,7 @@ fn provide(rig: &Rig, name: &str, ingress: &Value) -> Result<()> {
 }
 
 /// A cluster that exports `shop`, whose `cart` has an address.
-fn shop(rig: &Rig, registry: &Value) -> Result<()> {
+pub(crate) fn shop(rig: &Rig, registry: &Value) -> Result<()> {
     let cart = with(balancer("shop/cart"), "annotations", "cnwan.io/profile", "video");
     rig.apply(&[
         mesh(&json!({"registry": registry})),

@@ -1,4 +1,4 @@
-//! A configuration that changes while Envoy runs, as it does under Istio.
+//! Rules that change while Envoy runs: by a new configuration, as under Istio, or by the clock.
 
 use std::fs;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -7,9 +7,10 @@ use std::thread;
 use anyhow::ensure;
 use exportgate_tests::daemon::eventually;
 use exportgate_tests::envoy::render;
+use exportgate_tests::lapse::sees_it_lapse;
 use serde_json::{Value, json};
 
-use crate::rig::{CART, EAST, Plan, configure, proxy};
+use crate::rig::{CART, EAST, Plan, Rig, configure, proxy};
 
 const OPEN_DB: &str = "
 apiVersion: v1
@@ -95,4 +96,24 @@ fn updates_under_load_fail_no_call_and_a_bad_one_changes_nothing() {
     let line =
         "exportgate rejects its configuration: its format is version 2, and this module reads 1";
     assert!(rig.envoy.process.log().contains(line));
+}
+
+#[test]
+fn an_exception_lapses_in_a_running_proxy_with_no_new_configuration() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("guardrail.json");
+    let start = |until| {
+        let exception = json!({"serviceSelector": {"names": ["cart"]}, "until": until});
+        let guardrail = json!({
+            "apiVersion": "exportgate.io/v1alpha1", "kind": "ExportGuardrail",
+            "metadata": {"name": "stay"},
+            "spec": {"limits": {"export": "Never"}, "except": [exception]},
+        });
+        fs::write(&file, guardrail.to_string())?;
+        let flags = format!("--role=gateway +tls +upstream --filename={}", file.display());
+        Ok(Plan::new(&flags).start())
+    };
+    let call = |rig: &Rig| rig.get(&rig.caller("web/frontend@west"), CART, &[]);
+    let rig = sees_it_lapse(start, |rig| Ok(call(rig) == "Allowed")).unwrap();
+    assert_eq!(call(&rig), "Guardrail");
 }

@@ -2,21 +2,13 @@
 
 use anyhow::{Context, Result};
 use exportgate_tests::daemon::{Daemon, eventually};
-use exportgate_tests::kubernetes::{Client, Outcome};
+use exportgate_tests::kubernetes::Outcome;
 use serde_json::json;
 
 use crate::{
-    SHARED, dry_run, export, export_to, manifest, namespace, refuses, says, service, until_allowed,
-    until_refused, warns,
+    SHARED, admin, dry_run, export, export_to, kubectl, manifest, namespace, refuses, says,
+    service, until_allowed, until_refused, warns,
 };
-
-fn admin() -> &'static Client {
-    SHARED.1.admin()
-}
-
-fn kubectl(line: &str) -> Result<Outcome> {
-    admin().kubectl(&line.split(' ').collect::<Vec<_>>())
-}
 
 /// Puts a namespace under the guardrail `pci`, with whatever it has.
 fn tighten(name: &str) -> Result<Outcome> {

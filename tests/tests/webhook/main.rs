@@ -7,6 +7,7 @@ mod admission;
 mod chart;
 mod crds;
 mod crowds;
+mod exposure;
 mod lifecycle;
 mod modules;
 mod server;
@@ -29,12 +30,23 @@ static SHARED: LazyLock<(Webhook, ApiServer)> = LazyLock::new(|| {
     cluster.install_crds().unwrap();
     cluster.install_foreign_crd("ServiceExport", MCS, &["v1beta1", "v1alpha1"]).unwrap();
     cluster.install_foreign_crd("VirtualService", "networking.istio.io", &["v1"]).unwrap();
+    for kind in ["HTTPRoute", "Gateway", "ReferenceGrant"] {
+        cluster.install_foreign_crd(kind, "gateway.networking.k8s.io", &["v1"]).unwrap();
+    }
     cluster.admin().apply(include_str!("cluster.yaml")).unwrap().ok().unwrap();
     let values = [&PATIENT[..], &["cluster=east", "webhook.mode=enforce"]].concat();
     let webhook = Webhook::install(&cluster, &values).unwrap().ready().unwrap();
     until_refused(cluster.admin(), &export("pci", "probe"), "guardrail `pci`").unwrap();
     (webhook, cluster)
 });
+
+fn admin() -> &'static Client {
+    SHARED.1.admin()
+}
+
+fn kubectl(line: &str) -> Result<Outcome> {
+    admin().kubectl(&line.split(' ').collect::<Vec<_>>())
+}
 
 /// A manifest from its `KIND [NAMESPACE/]NAME`, more of its metadata, and its spec, as flow YAML.
 fn manifest(what: &str, metadata: &str, spec: &str) -> String {
@@ -43,6 +55,8 @@ fn manifest(what: &str, metadata: &str, spec: &str) -> String {
         "Namespace" | "Service" => "v1",
         "ServiceExport" => "multicluster.x-k8s.io/v1alpha1",
         "VirtualService" => "networking.istio.io/v1",
+        "Ingress" => "networking.k8s.io/v1",
+        "HTTPRoute" | "Gateway" | "ReferenceGrant" => "gateway.networking.k8s.io/v1",
         _ => "exportgate.io/v1alpha1",
     };
     let (namespace, name) = path.split_once('/').unwrap_or(("null", path));

@@ -125,6 +125,35 @@ test("admit answers a review, and a rehearsal of the same write agrees", () => {
   assert.deepEqual(write?.response, { ...response, uid: "" });
 });
 
+test("an exception holds by the clock, or at the time that is given", () => {
+  const files = readFolder("policies/exposure");
+  const unintended = (now?: string): string[] =>
+    Fleet.readFolder(files, { now })
+      .report({ unintended: true })
+      .exposures.map(({ name, via }) => `${name} ${via}`);
+  assert.deepEqual(unintended(), ["ledger Ingress"]);
+  assert.deepEqual(unintended("2099-01-31T00:00:00Z"), ["ledger Visibility", "ledger Ingress"]);
+  assert.match(refusal(() => unintended("tomorrow")).message, /RFC 3339/);
+});
+
+test("admit sees an exception lapse while the fleet is held", (context) => {
+  context.mock.timers.enable({ apis: ["Date"], now: Date.parse("2030-01-01T00:00:00Z") });
+  const text = `apiVersion: exportgate.io/v1alpha1
+kind: ExportGuardrail
+metadata: {name: pci}
+spec:
+  limits: {export: Never}
+  except: [{namespaceSelector: {names: [payments]}, until: "2030-01-02T00:00:00Z"}]
+---
+${service("payments", "ledger")}`;
+  const fleet = Fleet.read([{ name: "pci.yaml", text }]);
+  const request = { uid: "7", operation: "CREATE", object: ledgerExport };
+  const review = { apiVersion: "admission.k8s.io/v1", kind: "AdmissionReview", request };
+  assert.equal(fleet.admit(review).response.allowed, true);
+  context.mock.timers.tick(24 * 60 * 60 * 1000);
+  assert.equal(fleet.admit(review).response.allowed, false);
+});
+
 test("unreadable text is refused with its place", () => {
   const error = refusal(() => Fleet.read([{ name: "bad.yaml", text: "a: 1\nb: [}" }]));
   assert.equal(error.message, "the input cannot be read");

@@ -55,8 +55,19 @@ test("a way of publishing that a guardrail forbids is shown under the chains", (
     await chooser(page).selectOption("guardrails/no-public-load-balancers");
     await button(page, "shop/admin").click();
     await shows(
-      page.locator(".publishing"),
+      page.locator("[aria-label=publishing]"),
       /ExternalLoadBalancer.* forbids .*ExternalLoadBalancer/,
+    );
+  }));
+
+test("routes are shown under the chains, and an exception with its date and approval", () =>
+  playground.use(async (page) => {
+    await chooser(page).selectOption("exposure");
+    await button(page, "payments/ledger").click();
+    await shows(page.locator("[aria-label=routes]"), /ledger-debug.* forbids .*public/);
+    await shows(
+      page.locator("[aria-label=exportTo] .exception"),
+      /^By an exception until 2099-01-31T00:00:00Z, approved by security: SEC-1234$/,
     );
   }));
 

@@ -30,6 +30,7 @@ fn warning(guardrail: &Guardrail, exception: &Exception, now: Option<Time>) -> O
         ),
         Some(_) => return None,
     };
-    let message = format!("{} has {}, which {fate}", guardrail.header.id, exception.in_words());
+    let message =
+        format!("{} has an exception{}, which {fate}", guardrail.header.id, exception.terms());
     Some(guardrail.header.finding(code, message).at(until.span).with_help(help))
 }

@@ -24,15 +24,17 @@ pub(super) fn gains<'a>(shut: Resolved<'_, 'a>, open: Resolved<'_, 'a>) -> Vec<A
                 _ if is.enforcing().any(|it| it.limits.are_within(&held.limits)) => continue,
                 // What other limits let through is compared call by call.
                 Some(None) => continue,
-                Some(Some(exception)) => format!("has {}", exception.in_words()),
-                None => "does not hold it".to_owned(),
+                Some(Some(exception)) => {
+                    format!("an exception to guardrail {}{}", quoted(name), exception.terms())
+                }
+                None => format!("freedom from guardrail {}", quoted(name)),
             };
             freed.entry(name).or_insert(how);
         }
     }
-    let gain = |(name, how): (&Name, String)| {
-        let who = format!("whoever its owner lets in, where guardrail {} {how}", quoted(name));
-        Access { names: vec![name.clone()], ..Access::new(Aspect::Guardrail, &who) }
+    let gain = |(name, how): (&Name, String)| Access {
+        names: vec![name.clone()],
+        ..Access::new(Aspect::Guardrail, &how)
     };
     freed.into_iter().map(gain).collect()
 }

@@ -30,6 +30,8 @@ pub(super) struct Search<'a> {
     /// Names that exist make better examples than invented ones, so these are tried first.
     familiar: &'a [(Party, Name)],
     steps: usize,
+    /// The steps that it is not given, and that `steps` starts from.
+    withheld: usize,
 }
 
 /// A formula, and whether it is to hold.
@@ -51,11 +53,11 @@ impl<'a> Search<'a> {
     /// `spent` are the steps of the cluster's earlier searches.
     pub(super) fn new(start: Facts<'a>, familiar: &'a [(Party, Name)], spent: usize) -> Self {
         let steps = if spent > MAX_STEPS_OF_CLUSTER { MAX_STEPS - ORDINARY_STEPS } else { 0 };
-        Self { start, familiar, steps }
+        Self { start, familiar, steps, withheld: steps }
     }
 
     pub(super) fn steps(&self) -> usize {
-        self.steps
+        self.steps - self.withheld
     }
 
     /// Of the parts of an `All`, the earlier ones are met first.

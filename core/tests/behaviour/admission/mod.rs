@@ -1,5 +1,7 @@
 //! Each write is judged twice, against files and as a webhook would against a live cluster.
 
+mod audit;
+mod exposure;
 mod objects;
 mod reviews;
 mod routes;
@@ -130,7 +132,15 @@ impl Verdict {
 
     #[track_caller]
     fn silently(&self) {
-        assert_eq!(self.0, json!({"uid": "1", "allowed": true}));
+        assert_eq!(
+            (&self.passes().0["warnings"], &self.0["auditAnnotations"]["verdict"]),
+            (&Value::Null, &Value::Null)
+        );
+    }
+
+    /// What the audit trail has.
+    fn gain(&self) -> &str {
+        self.0["auditAnnotations"]["gain"].as_str().unwrap_or_default()
     }
 }
 

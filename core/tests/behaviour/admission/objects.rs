@@ -119,12 +119,12 @@ fn a_managed_value_is_excused_only_while_it_stays_as_it_was() {
 }
 
 #[test]
-fn in_an_ambient_mesh_the_label_is_the_request() {
+fn in_an_ambient_mesh_the_label_is_a_request_too() {
     let cluster = format!("{PCI}\nExportMesh default | | spec: {{profile: IstioAmbient}}");
     let global = "Service pay/api | labels: {istio.io/global: 'true'}";
     update(&cluster, "Service pay/api", global)
         .is_refused("take the Service out of the global scope");
-    create(&cluster, "ServiceExport pay/api").passes();
+    create(&cluster, "ServiceExport pay/api").is_refused("[export-forbidden]");
 
     let waypoint = format!("{cluster}\nService shop/waypoint");
     create(

@@ -14,11 +14,14 @@ import type {
   Options,
   PodCall,
   Rehearsed,
+  Report,
+  ReportSelection,
   Selection,
   ServiceAccess,
   Site,
   Source,
   TestReport,
+  Time,
   Verdict,
   WorkloadCall,
   Writer,
@@ -29,15 +32,20 @@ import type {
  *
  * Whatever has no answer throws an `ExportgateError`. While an object is invalid, only `check`
  * and `test` answer: to skip a broken guardrail would turn an error into an allow.
+ *
+ * Exceptions are judged at the option `now`. Without it, `admit` reads the clock at each call, and
+ * every other answer is for the moment at which the fleet was read.
  */
 export class Fleet {
   #session: Session | undefined;
+  readonly #now: Time | undefined;
 
-  private constructor(load: object) {
+  private constructor(input: object, options: Options) {
     assertReady();
     this.#session = new Session();
+    this.#now = options.now;
     try {
-      this.#ask({ load });
+      this.#ask({ load: { ...input, options: { ...options, now: this.#time() } } });
     } catch (error) {
       this.free();
       throw error;
@@ -46,7 +54,7 @@ export class Fleet {
 
   /** Reads `sources` in order. Of two copies of an object at the same scope, the later wins. */
   static read(sources: readonly Source[], options: Options = {}): Fleet {
-    return new Fleet({ sources, options });
+    return new Fleet({ sources }, options);
   }
 
   /**
@@ -64,7 +72,7 @@ export class Fleet {
       if (role === "Manifest") sources.push({ ...file, cluster: file.cluster ?? cluster });
       if (role === "Kustomization") unbuilt.push(path);
     }
-    return new Fleet({ sources, options, unbuilt });
+    return new Fleet({ sources, unbuilt }, options);
   }
 
   /** Decides each selected Service in each cluster. */
@@ -104,6 +112,11 @@ export class Fleet {
     return (this.#ask({ check: {} }) as { findings: Finding[] }).findings;
   }
 
+  /** Each way in which a Service is, or is meant to be, open beyond its namespace. */
+  report(selection: ReportSelection = {}): Report {
+    return this.#ask({ report: selection }) as Report;
+  }
+
   /** Runs the ExportTests in `source` against this fleet, whatever their `files` say. */
   test(source: Source): TestReport[] {
     return (this.#ask({ test: source }) as { tests: TestReport[] }).tests;
@@ -111,7 +124,7 @@ export class Fleet {
 
   /** Judges one write as the webhook does. A refusal is a response like any other. */
   admit(review: AdmissionRequest, options: AdmitOptions = {}): AdmissionReview {
-    return this.#ask({ admit: { ...options, review } }) as AdmissionReview;
+    return this.#ask({ admit: { ...options, review, now: this.#time() } }) as AdmissionReview;
   }
 
   /**
@@ -139,6 +152,10 @@ export class Fleet {
   free(): void {
     this.#session?.free();
     this.#session = undefined;
+  }
+
+  #time(): Time {
+    return this.#now ?? new Date().toISOString();
   }
 
   #ask(request: object): unknown {

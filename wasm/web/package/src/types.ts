@@ -5,7 +5,7 @@ import type { Field } from "./generated.js";
 export type * from "./generated.js";
 
 /** One of the three things that are inherited. */
-export type InheritedField = Exclude<Field, "publishing">;
+export type InheritedField = Exclude<Field, "publishing" | "routes">;
 
 /** An `admission.k8s.io/v1` AdmissionReview, as an API server sends it. Other fields are ignored. */
 export interface AdmissionRequest {

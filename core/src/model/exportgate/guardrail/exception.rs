@@ -67,14 +67,14 @@ impl Exception {
         self.until().is_some_and(|until| until.has_passed(now))
     }
 
-    /// "an exception", with its date, its approver and its reason.
-    pub(crate) fn in_words(&self) -> String {
+    /// Its date, its approver and its reason, as they follow "an exception".
+    pub(crate) fn terms(&self) -> String {
         let parts = [
             self.until().map(|until| format!(" until {until}")),
             self.approved_by.as_ref().map(|by| format!(" approved by {}", quoted(by))),
             self.reason.as_ref().map(|reason| format!(" for {}", quoted(reason))),
         ];
-        format!("an exception{}", joined(parts.into_iter().flatten(), ","))
+        joined(parts.into_iter().flatten(), ",")
     }
 }
 

@@ -1,6 +1,15 @@
 // The picture of one Service's inheritance: a line for each field, running down through the levels.
 
-import type { Cut, Explanation, Field, FieldChain, Level, Place, Step } from "exportgate";
+import type {
+  Cut,
+  Explanation,
+  Field,
+  FieldChain,
+  GuardrailException,
+  Level,
+  Place,
+  Step,
+} from "exportgate";
 import type { ComponentChildren, JSX } from "preact";
 import { jumpTo } from "../view.ts";
 import { Icon } from "../widgets/Icon.tsx";
@@ -15,7 +24,10 @@ const QUESTIONS: Record<Field, string> = {
   exportTo: "Which namespaces see it?",
   consumers: "Who may call it?",
   publishing: "How is it reached without the mesh? This is not inherited.",
+  routes: "Which Ingresses and gateways lead to it? This is not inherited.",
 };
+
+const NOT_INHERITED: Field[] = ["publishing", "routes"];
 
 const EFFECTS: Record<
   Cut["effect"],
@@ -31,7 +43,7 @@ const EFFECTS: Record<
 
 export function Inheritance({ explanation }: { explanation: Explanation }): JSX.Element {
   const { namespace, name, cluster, exported, summary, source, fields, notes } = explanation;
-  const publishing = fields.find((chain) => chain.field === "publishing");
+  const isInherited = (chain: FieldChain): boolean => !NOT_INHERITED.includes(chain.field);
   return (
     <section class="inheritance" aria-label="Inheritance">
       <h2>
@@ -53,9 +65,9 @@ export function Inheritance({ explanation }: { explanation: Explanation }): JSX.
             <span>{level}</span>
           ))}
         </div>
-        {fields.map((chain) => chain !== publishing && <Chain chain={chain} />)}
+        {fields.map((chain) => isInherited(chain) && <Chain chain={chain} />)}
       </div>
-      {publishing && <Publishing chain={publishing} />}
+      {fields.map((chain) => !isInherited(chain) && <WaysIn chain={chain} />)}
       <Reasons reasons={notes} />
     </section>
   );
@@ -93,9 +105,9 @@ function Chain({ chain: { field, steps, cuts, result } }: { chain: FieldChain })
   );
 }
 
-function Publishing({ chain: { field, steps, cuts } }: { chain: FieldChain }): JSX.Element {
+function WaysIn({ chain: { field, steps, cuts } }: { chain: FieldChain }): JSX.Element {
   return (
-    <div class="publishing" role="group" aria-label={field}>
+    <div class="ways-in" role="group" aria-label={field}>
       <h3>
         <code>{field}</code> <span>{QUESTIONS[field]}</span>
       </h3>
@@ -158,8 +170,15 @@ function CutCard({ cut }: { cut: Cut }): JSX.Element {
     <Card {...effect} lead="at most" value={cut.limit} place={cut}>
       <code>{cut.guardrail}</code> {cut.removes && <Message text={`${verb} ${cut.removes}`} />}
       {cut.removes && cut.message && <q>{cut.message}</q>}
+      {cut.exception && <span class="exception">{exceptionInWords(cut.exception)}</span>}
     </Card>
   );
+}
+
+function exceptionInWords({ until, approvedBy, reason }: GuardrailException): string {
+  const date = until === undefined ? "with no end" : `until ${until}`;
+  const approval = approvedBy === undefined ? "" : `, approved by ${approvedBy}`;
+  return `By an exception ${date}${approval}${reason === undefined ? "" : `: ${reason}`}`;
 }
 
 interface CardProps {
