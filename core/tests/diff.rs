@@ -141,6 +141,7 @@ fn a_guardrail_that_is_removed_or_only_warns_widens() {
             "+export every other cluster",
             "+exportTo every other namespace",
             "+consumers some calls",
+            "+guardrail freedom from guardrail `g`",
         ];
         assert_eq!(told(&diff), gains);
         assert_eq!(diff.changes[0].causes, [format!("guardrail `g` {cause}")]);
@@ -337,8 +338,9 @@ fn a_lifted_guardrail_may_open_the_port_that_a_service_shares() {
             "",
         ))
     };
-    assert_eq!(lifted("a"), ["+filter callers of `cart`, which may share its pods' port"]);
-    assert_eq!(lifted("b"), [""; 0]);
+    let freed = "+guardrail freedom from guardrail `g`";
+    assert_eq!(lifted("a"), ["+filter callers of `cart`, which may share its pods' port", freed]);
+    assert_eq!(lifted("b"), [freed]);
 }
 
 #[test]

@@ -123,8 +123,12 @@ fn remove(manifest: &mut Value, field: &str, key: &str) {
     map.and_then(|map| map.remove(key));
 }
 
-/// `manifest` without what says nothing: empty maps, and an `exportTo` that is unset.
+/// `manifest` without what says nothing: empty maps, an `exportTo` that is unset, and a
+/// ServiceExport's record of the label that it still has.
 fn tidied(mut manifest: Value) -> Value {
+    if manifest["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "exportgate" {
+        remove(&mut manifest, "annotations", "exportgate.io/managed");
+    }
     if manifest["metadata"]["annotations"][EXPORT_TO] == "" {
         remove(&mut manifest, "annotations", EXPORT_TO);
     }

@@ -89,8 +89,8 @@ fn no_cell_of_the_csv_is_a_formula() {
         ("a;=1+1", "a;'=1+1"),
         ("\"=1+1\"", "'\"=1+1\""),
         ("a, \"b\" = ü", "a, \"b\" = ü"),
-        ("a\n=1+1", "a\\n=1+1"),
-        ("a\t=1+1", "a\\t=1+1"),
+        ("a\n=1+1", "a =1+1"),
+        ("a\t=1+1", "a =1+1"),
     ] {
         let service = balancer("shop", "cart", &json!({"exportgate.io/reason": reason}));
         assert_eq!(records(&report_of(&[service], "-o csv --public"))[0]["reason"], cell);

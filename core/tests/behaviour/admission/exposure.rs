@@ -74,7 +74,7 @@ fn a_new_guardrail_names_the_routes_that_it_forbids() {
     let (guardrail, rest) = PAY.trim().split_once('\n').unwrap();
     create(&format!("{rest}\n{ROUTE}\n{GRANT}"), guardrail)
         .passes()
-        .warns("in violation: HTTPRoute/web/r");
+        .warns("in violation: `HTTPRoute/web/r`");
 }
 
 #[test]
