@@ -210,7 +210,7 @@ impl Clusters {
         let report = self.json(&format!("report {BOTH} --via Ingress"), "")?;
         let rows = list(&report, "/exposures").iter();
         let rows = rows.map(|it| ["/cluster", "/name", "/to/0"].map(|key| text(it, key)));
-        assert_eq!(Vec::from_iter(rows), [["west", "cart", "public"]]);
+        assert_eq!(rows.collect::<Vec<_>>(), [["west", "cart", "public"]]);
 
         let plan = self.json("render --target kubernetes --plan --context east=admin@east", "")?;
         let annotation = "/changes/0/manifest/metadata/annotations/networking.istio.io~1exportTo";

@@ -82,7 +82,7 @@ impl<'a> Inbound<'a> {
     /// The ExternalName Services that may stand for a Service, also by way of each other.
     pub(crate) fn aliases_of(self, service: &ObjectId) -> BTreeSet<&'a ObjectId> {
         let (mut found, mut next) =
-            (BTreeSet::new(), Vec::from_iter(self.0.traffic.aliases_of(service)));
+            (BTreeSet::new(), self.0.traffic.aliases_of(service).collect::<Vec<_>>());
         while let Some(alias) = next.pop() {
             if found.insert(alias) {
                 next.extend(self.0.traffic.aliases_of(alias));
@@ -202,7 +202,7 @@ impl<'a> Inbound<'a> {
             let alias = self.0.service(&leg.service)?;
             let service = self.target_of(alias).filter(|target| !leg.touches(target))?;
             let aliases = leg.aliases.iter().copied().chain([alias]).collect();
-            Some(RouteLeg { service, aliases, ..leg.clone() })
+            Some(RouteLeg { aliases, service, ..leg.clone() })
         };
         legs.extend(std::iter::successors(Some(first), onward).take(MAX_ALIASES + 1));
     }

@@ -288,7 +288,7 @@ fn a_change_that_publishes_more_widens() {
         let (old, new) = (fleet(old), fleet(new));
         let (there, back) = (old.diff(&new).unwrap(), new.diff(&old).unwrap());
         let gains = &there.changes[0].gains;
-        let ways = Vec::from_iter(gains.iter().filter(|it| it.aspect != Aspect::Guardrail));
+        let ways = gains.iter().filter(|it| it.aspect != Aspect::Guardrail).collect::<Vec<_>>();
         assert!(there.widens && ways.len() == 1 && ways[0].who.ends_with(gain), "{there:?}");
         assert!(!back.widens && back.changes[0].losses == *gains, "{back:?}");
         assert_eq!(new.diff(&new).unwrap().changes, []);

@@ -299,7 +299,7 @@ fn service_export() -> impl Strategy<Value = Value> {
     })
 }
 
-/// An Ingress or an HTTPRoute to a Service of its own namespace.
+/// An Ingress or an `HTTPRoute` to a Service of its own namespace.
 fn route() -> impl Strategy<Value = Value> {
     (named(), select(&["internal", "public"][..]), any::<bool>()).prop_map(
         |(named, entry, is_ingress)| {

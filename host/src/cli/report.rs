@@ -77,7 +77,7 @@ impl Report {
             Format::Yaml => console.yaml_documents([&answer]),
             Format::Markdown => console.raw(|out| report::write_markdown(out, &answer, self.wide)),
             Format::Csv => {
-                report::not_checked(&answer).iter().for_each(|line| console.caution(line));
+                report::not_checked(&answer).inspect(|line| console.caution(line));
                 console.raw(|out| spreadsheet::write(out, &answer))
             }
         }?;

@@ -73,7 +73,9 @@ fn lines<'r>(report: &'r Report, via: Via, wide: bool) -> Vec<Line<'r>> {
             && lines.iter().all(|it| it.row.decided_by.level < Level::Service)
         {
             lines.truncate(1);
-            lines.iter_mut().for_each(|line| line.services = services);
+            for line in &mut lines {
+                line.services = services;
+            }
         }
         lines
     };
@@ -201,9 +203,9 @@ pub(crate) fn write_text(out: &mut dyn Write, report: &Report, wide: bool) -> io
                     },
                     Cell::new(PLACE, line.place().unwrap_or_default()),
                 ]);
-                remarks(row)
-                    .iter()
-                    .for_each(|it| table.hanging(0, Cell::new(FAINT, format_args!("  {it}"))));
+                for remark in remarks(row) {
+                    table.hanging(0, Cell::new(FAINT, format_args!("  {remark}")));
+                }
                 is_folded |= line.services > 1;
             }
             table.line("");

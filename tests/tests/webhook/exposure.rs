@@ -136,7 +136,7 @@ fn a_write_that_widens_is_in_the_log_and_in_the_api_servers_audit_log() -> Resul
     let logged = lines(&SHARED.0.process.log());
     let of_user = |it: &&Value| it["user"] == AUDITED_USER && it["dry_run"] == false;
     let logged: Vec<_> = logged.iter().filter(of_user).collect();
-    assert_eq!(Vec::from_iter(logged.iter().map(|it| &it["operation"])), ["UPDATE", "DELETE"]);
+    assert_eq!(logged.iter().map(|it| &it["operation"]).collect::<Vec<_>>(), ["UPDATE", "DELETE"]);
     assert_eq!(logged[0]["gain"], gain);
     eventually("the API server has recorded it", || {
         let events = lines(&fs::read_to_string(SHARED.1.folder().join("audit.log"))?);

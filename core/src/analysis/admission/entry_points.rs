@@ -29,7 +29,7 @@ impl RelatedObjects<'_> {
                 Object::Service(service) => self.around_alias_or_service(write, service),
                 Object::Route(route) => self.ends_of_route(route),
                 Object::Networking(object) if object.virtual_service.is_some() => {
-                    self.around_virtual_service(object)
+                    self.around_virtual_service(object);
                 }
                 Object::Grant(grant) => self.around_grant(grant),
                 // As a waypoint it is no entry point, and its class can change.
@@ -204,8 +204,8 @@ pub(super) fn may_lead_further(before: &Cluster, write: &Write<'_>) -> bool {
         (old, new) => {
             let [entries, backends] = ends(new);
             let [had_entries, had_backends] = old.as_ref().map(ends).unwrap_or_default();
-            !(entries.is_empty() || backends.is_empty())
-                && !(entries.is_subset(&had_entries) && backends.is_subset(&had_backends))
+            let is_known = entries.is_subset(&had_entries) && backends.is_subset(&had_backends);
+            !(entries.is_empty() || backends.is_empty() || is_known)
         }
     }
 }

@@ -37,18 +37,17 @@ pub(super) fn forbidden_around(
         return Vec::new();
     }
     let inbound = Inbound(cluster);
-    let legs: Vec<_> = match id.kind {
-        Kind::Service => inbound.legs_touching(id),
-        _ => {
-            let is_part = |leg: &RouteLeg<'_>| match object {
-                Some(Object::Grant(_)) => leg.grant.is_some_and(|grant| grant.header.id == *id),
-                _ if id.kind == Kind::Gateway => {
-                    leg.entry_point == EntryPoint::Gateway(id.home().clone(), id.name.clone())
-                }
-                _ => leg.route.id == *id || leg.root.is_some_and(|root| root.header.id == *id),
-            };
-            inbound.legs().filter(is_part).collect()
-        }
+    let legs: Vec<_> = if id.kind == Kind::Service {
+        inbound.legs_touching(id)
+    } else {
+        let is_part = |leg: &RouteLeg<'_>| match object {
+            Some(Object::Grant(_)) => leg.grant.is_some_and(|grant| grant.header.id == *id),
+            _ if id.kind == Kind::Gateway => {
+                leg.entry_point == EntryPoint::Gateway(id.home().clone(), id.name.clone())
+            }
+            _ => leg.route.id == *id || leg.root.is_some_and(|root| root.header.id == *id),
+        };
+        inbound.legs().filter(is_part).collect()
     };
     forbidden_routes(cluster, &legs)
 }

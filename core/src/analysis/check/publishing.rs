@@ -17,7 +17,7 @@ pub(crate) fn forbidden_publishing(resolution: &Resolution<'_>, rules: &Rules) -
         {
             let cause =
                 "the AWS Load Balancer Controller gives it a load balancer, whatever its type";
-            format!("{cause}: remove the annotation `{}`", AWS_TYPE)
+            format!("{cause}: remove the annotation `{AWS_TYPE}`")
         }
         _ => remedy(limit, service, rules),
     };

@@ -35,7 +35,7 @@ impl<'a> MeshRows<'_, 'a> {
         let mut ways: Vec<_> = requests.iter().map(|request| request.in_words()).collect();
         match (is_exported, &shared_with) {
             (false, Some(_)) => {
-                ways.insert(0, "Istio, since other clusters do not keep the host local".to_owned())
+                ways.insert(0, "Istio, since other clusters do not keep the host local".to_owned());
             }
             _ if resolution.reason == ExportReason::Auto || ways.is_empty() => {
                 ways.insert(0, resolution.why_exported_or_not());

@@ -25,6 +25,7 @@ pub(crate) enum Parent {
 
 /// A Service that a route names.
 #[derive(Debug)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent facts")]
 pub(crate) struct Backend {
     pub namespace: Name,
     pub name: Name,
