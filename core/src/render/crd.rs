@@ -84,7 +84,12 @@ fn status_schema() -> Value {
 }
 
 fn crd<Spec: JsonSchema>(kind: Kind, short_name: &str, columns: &[Value]) -> Value {
-    let (spec, plural) = (schema::<Spec>(), kind.info().plural);
+    let (mut spec, plural) = (schema::<Spec>(), kind.info().plural);
+    // The API server refuses rules that could look at 1,000 selectors in each of 1,000 exceptions.
+    let in_exception = "/properties/except/items/properties/limits/properties/exportToSelectors";
+    if let Some(most) = spec.pointer_mut(&format!("{in_exception}/maxItems")) {
+        *most = (MAX_ENTRIES / 2).into();
+    }
     let mut metadata = json!({"type": "object"});
     if let (Kind::ExportMesh, Value::Object(metadata)) = (kind, &mut metadata) {
         metadata

@@ -58,10 +58,11 @@ fn made_real(mut call: Value) -> Value {
 /// A gateway for all Services, and a sidecar for one.
 fn proxies(fleet: &Fleet, calls: &[Reach]) -> Vec<(Value, Vec<Reach>)> {
     let config = |role, options: &Options| fleet.filter_config(Some("east"), role, options);
-    let mut proxies =
-        vec![(json!(config(Role::Gateway, &Options::default()).unwrap()), calls.to_vec())];
+    // The listener has `use_remote_address`, as every rendered one has.
+    let mut options = Options::default();
+    options.trust_forwarded_for = true;
+    let mut proxies = vec![(json!(config(Role::Gateway, &options).unwrap()), calls.to_vec())];
     proxies.extend(calls.iter().find_map(|Reach { to, .. }| {
-        let mut options = Options::default();
         options.services = vec![to.clone()];
         let own = calls.iter().filter(|call| call.to == *to).cloned().collect();
         Some((json!(config(Role::Sidecar, &options).ok()?), own))
@@ -110,7 +111,8 @@ fn the_filter_agrees_with_reach() {
             let host = format!("{}.{}.svc.cluster.local:{port}", parts[1], parts[0]);
             let status =
                 caller.connect(listener.to_string()).unwrap().get(&host, &[]).unwrap().status;
-            assert_eq!(status == 200, *reason == ReachReason::Allowed, "{call:?} under {config}");
+            let is_allowed = *reason == ReachReason::Allowed;
+            assert_eq!(status == 200, is_allowed, "{status} for {call:?} under {config}");
             made.push((reason, call, config));
         }
     }

@@ -115,5 +115,5 @@ fn an_exception_lapses_in_a_running_proxy_with_no_new_configuration() {
     };
     let call = |rig: &Rig| rig.get(&rig.caller("web/frontend@west"), CART, &[]);
     let rig = sees_it_lapse(start, |rig| Ok(call(rig) == "Allowed")).unwrap();
-    assert_eq!(call(&rig), "Guardrail");
+    assert_eq!(call(&rig), "NotExported");
 }

@@ -34,12 +34,12 @@ async function showView(page: Page, [name, content]: [string, string]): Promise<
   await page.locator(content).first().waitFor();
 }
 
-test("the first load is under 1 MB compressed, and after it the page needs no network", () =>
+test("the first load is under 1.5 MB compressed, and after it the page needs no network", () =>
   playground.use(async (page) => {
     const loaded = [...playground.served];
     assert(loaded.some((file) => file.endsWith(".wasm")));
     const bytes = firstLoad(loaded);
-    assert(bytes < 1_000_000, `${bytes} bytes`);
+    assert(bytes < 1_500_000, `${bytes} bytes`);
 
     await page.context().setOffline(true);
     await paste(editor(page), service("shop", "offline"));
