@@ -37,6 +37,7 @@ mod render;
 pub use analysis::admission::{
     Admit, Operation, Response as AdmissionResponse, Review, ReviewResponse,
 };
+pub use analysis::check::Checked;
 pub use analysis::decide::{ClusterSettings, DecidedBy, Decision, Decisions, Origin, Selection};
 pub use analysis::exception::GuardrailException;
 pub use analysis::explain::{Cut, Effect, Explanation, FieldChain, Step};
@@ -61,7 +62,9 @@ pub use render::plan::{
 
 /// What a change of the input does: who gains access, and who loses it.
 pub mod diff {
-    pub use crate::analysis::diff::{Access, Aspect, Change, Diff, ExampleCall, Presence};
+    pub use crate::analysis::diff::{
+        Access, Allowance, Aspect, Change, Diff, ExampleCall, Presence,
+    };
 }
 
 /// What is open beyond its namespace, and on whose word. `docs/report.md` is the manual.
@@ -93,6 +96,13 @@ pub mod kinds {
 /// What the path of a file within a folder of manifests says about the file.
 pub mod layout {
     pub use crate::load::{FileRole, KUSTOMIZATIONS, cluster_folder};
+}
+
+/// For programs that render a repository. `docs/repositories.md` is the manual.
+pub mod repository {
+    pub use crate::analysis::inputs::ClusterInput;
+    pub use crate::index::{Cause, NotRendered};
+    pub use crate::load::Outline;
 }
 
 /// A service registry in etcd. `docs/registry.md` is the manual.

@@ -9,6 +9,7 @@ mod live;
 mod metrics;
 mod module;
 mod output;
+mod repository;
 mod tls;
 mod webhook;
 

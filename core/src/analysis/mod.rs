@@ -10,5 +10,6 @@ pub(crate) mod diff;
 pub(crate) mod exception;
 pub(crate) mod explain;
 pub(crate) mod export_test;
+pub(crate) mod inputs;
 pub(crate) mod reach;
 pub(crate) mod report;

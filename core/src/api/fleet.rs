@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use crate::analysis::admission::{Admit, ReviewResponse};
+use crate::analysis::check::Checked;
 use crate::analysis::decide::{Decisions, Selection};
 use crate::analysis::diff::Diff;
 use crate::analysis::explain::Explanation;
+use crate::analysis::inputs::ClusterInput;
 use crate::analysis::reach::{PodReach, Reach, Verdict, WorkloadReach};
 use crate::analysis::report::{self, Report};
 use crate::base::{Error, Finding, ServiceName, Source, Warnings};
@@ -51,6 +53,16 @@ impl Fleet {
     /// Every finding, sorted by file and line.
     pub fn check(&self) -> Vec<Finding> {
         analysis::check::check(self)
+    }
+
+    /// The same, with those set apart that `baseline`, an older input, has too.
+    pub fn check_against(&self, baseline: Option<&Self>) -> Checked {
+        analysis::check::check_against(self, baseline)
+    }
+
+    /// What the input gives each cluster. It answers even while an object is invalid.
+    pub fn cluster_inputs(&self) -> Vec<ClusterInput> {
+        analysis::inputs::clusters(self)
     }
 
     /// The warnings which say that the input may not be what its author meant, as when one copy of

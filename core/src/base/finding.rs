@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Fault, Name, Place, Span, display_variant_names, printable};
+use crate::base::{Fault, File, Name, Origins, Place, Span, display_variant_names, printable};
 
 /// Defines [`Code`] from a table of each code's usual severity and its meaning.
 macro_rules! codes {
@@ -81,6 +81,7 @@ codes! {
     RouteForbidden, Error, "A route leads to a Service from an entry point that a guardrail does not list.";
     ExceptionExpiring, Warning, "An exception to a guardrail lapses within 14 days.";
     ExceptionExpired, Warning, "An exception to a guardrail has lapsed.";
+    NotRendered, Warning, "A part of the repository was not rendered, so its objects are not judged.";
 }
 
 /// Errors are what another system would act on; warnings are what exportgate limits itself.
@@ -129,8 +130,8 @@ pub struct Finding {
     pub guardrail: Option<Arc<str>>,
     /// What is at fault: the entries of an `exportTo` that Istio ignores; the namespaces (or `*`)
     /// or the way of publishing that the guardrail does not accept; the entry point and the Service
-    /// of a forbidden route; the key that asks for an export; the clusters that lose an export; or
-    /// the namespace of a gateway that does not see its backend.
+    /// of a forbidden route; the key that asks for an export; the clusters that lose an export; the
+    /// namespace of a gateway that does not see its backend; or why a part was not rendered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<Arc<str>>,
     /// Where it stands.
@@ -139,6 +140,9 @@ pub struct Finding {
     /// Other places that play a part, such as the rule that was broken.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub related: Vec<Related>,
+    /// Those of the text that it was found in.
+    #[serde(skip)]
+    pub(crate) origins: Option<Origins>,
 }
 
 /// What the user of some output must know of it.
@@ -185,12 +189,17 @@ impl Finding {
             entries: Vec::new(),
             place,
             related: Vec::new(),
+            origins: None,
         }
     }
 
-    pub(crate) fn unreadable(file: &Name, fault: &Fault) -> Self {
-        let place = Place::new(file, Span::default());
-        Self::new(Code::Unreadable, place, fault.to_string()).detailed_by(fault)
+    /// The same, for one that [`at`](Self::at) may move within `file`.
+    pub(crate) fn in_file(code: Code, file: &File, span: Span, message: impl AsRef<str>) -> Self {
+        Self { origins: file.origins.clone(), ..Self::new(code, file.place(span), message) }
+    }
+
+    pub(crate) fn unreadable(file: &File, fault: &Fault) -> Self {
+        Self::in_file(Code::Unreadable, file, Span::default(), fault.to_string()).detailed_by(fault)
     }
 
     /// Takes the fault's place and advice.
@@ -201,7 +210,8 @@ impl Finding {
 
     /// Moves the finding to another place in the same file.
     pub(crate) fn at(self, span: Span) -> Self {
-        Self { place: Place::new(&self.place.file, span), ..self }
+        let file = File { name: self.place.file.clone(), origins: self.origins.clone() };
+        Self { place: file.place(span), ..self }
     }
 
     pub(crate) fn with_help(self, help: impl AsRef<str>) -> Self {

@@ -3,6 +3,7 @@
 //! May use: nothing.
 
 mod error;
+mod file;
 mod finding;
 pub(crate) mod labels;
 mod name;
@@ -14,6 +15,7 @@ mod text;
 mod time;
 
 pub use error::Error;
+pub(crate) use file::{File, Origins};
 pub use finding::{Code, Finding, Related, Severity, Warnings};
 pub(crate) use labels::{GLOBAL, Labels, NAMESPACE_NAME};
 pub(crate) use name::{

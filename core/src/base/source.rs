@@ -5,7 +5,7 @@ use std::sync::Arc;
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Error, Fault, Finding, Span, printable};
+use crate::base::{Error, Fault, File, Finding, Origins, Span, printable};
 
 /// One file's text, and the cluster that its objects are in.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -24,12 +24,22 @@ pub struct Source {
     /// Whether it is what `cluster` has now. Any other source's copy of an object replaces its own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub live: bool,
+    /// For a text that a program printed: where each of its lines comes from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(skip))]
+    pub(crate) origins: Option<Origins>,
 }
 
 impl Source {
     /// A source whose objects are in every cluster.
     pub fn new(name: &str, text: &str) -> Self {
-        Self { name: name.into(), text: without_marks(text), cluster: None, live: false }
+        Self {
+            name: name.into(),
+            text: without_marks(text),
+            cluster: None,
+            live: false,
+            origins: None,
+        }
     }
 
     /// Decodes a file that is UTF-8 or UTF-16, with or without a byte order mark.
@@ -50,7 +60,7 @@ impl Source {
                 let fault = Fault::new("this is neither UTF-8 nor UTF-16 text")
                     .help("save the file as UTF-8")
                     .at(Span::new(readable.matches('\n').count() + 1, column, 1));
-                Err(Error::from_findings(vec![Finding::unreadable(&name.into(), &fault)]))
+                Err(Error::from_findings(vec![Finding::unreadable(&File::named(name), &fault)]))
             }
         }
     }
@@ -58,6 +68,17 @@ impl Source {
     /// Puts the source's objects in `cluster` alone.
     pub fn in_cluster(self, cluster: &str) -> Self {
         Self { cluster: Some(cluster.into()), ..self }
+    }
+
+    /// Says where each line comes from, for a text that kustomize or Helm printed. Findings then
+    /// stand at those places.
+    pub fn with_origins(self, lines: Vec<Place>) -> Self {
+        Self { origins: Some(lines.into()), ..self }
+    }
+
+    /// Whether it is the text of a file, and neither empty, rendered nor live.
+    pub fn is_file(&self) -> bool {
+        !self.text.is_empty() && !self.live && self.origins.is_none()
     }
 
     /// Makes the source what `cluster` has now, with all other sources laid over it.
@@ -106,6 +127,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// The first line of a file.
+    pub fn start_of(file: &str) -> Self {
+        Self::new(&file.into(), Span::default())
+    }
+
     pub(crate) fn new(file: &Arc<str>, Span { line, column, length }: Span) -> Self {
         Self { file: Arc::clone(file), line: line.max(1), column: column.max(1), length }
     }

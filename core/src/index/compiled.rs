@@ -249,7 +249,7 @@ fn choose_profile(
             (Profile::IstioAmbient, "the MeshConfig has `serviceScopeConfigs`")
         }
         (.., Some(MeshConfig { defaults: Defaults::Ambient, .. })) => {
-            (Profile::IstioAmbient, "the IstioOperator has an ambient profile")
+            (Profile::IstioAmbient, "Istio is installed with an ambient profile")
         }
         (.., Some(_)) => (Profile::Istio, "there is a MeshConfig"),
         (.., None) if spec.primary_of(cluster).is_some() => {

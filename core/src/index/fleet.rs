@@ -1,25 +1,30 @@
 //! The clusters of an input, and the questions that can be put to them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::{
     Code, Error, Finding, Name, ServiceName, Severity, Source, listed, nearest, quoted,
 };
-use crate::index::{Cluster, Input};
+use crate::index::{Cause, Cluster, Input, NotRendered};
 use crate::load::concerns_network;
-use crate::model::Options;
+use crate::model::{Object, Options};
 
 /// One or more clusters, each with its objects indexed.
 ///
 /// While an object is invalid, only [`check`](Self::check) answers: to skip a broken guardrail would
 /// turn an error into an allow.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Fleet {
     pub(crate) clusters: BTreeMap<Name, Cluster>,
     /// What was found while the input was read.
     pub(crate) notes: Vec<Finding>,
     /// What keeps decisions from being made.
     faults: Vec<Finding>,
+    pub(crate) not_rendered: Vec<NotRendered>,
+    /// The clusters that the input names other than in its ExportMesh.
+    pub(super) named: BTreeSet<Name>,
+    /// What the files would give to any further cluster.
+    pub(super) everywhere: Vec<Object>,
 }
 
 impl Fleet {
@@ -53,12 +58,31 @@ impl Fleet {
         if faults.iter().any(|fault| fault.code == Code::Unreadable) {
             return Err(Error::from_findings(faults));
         }
-        Ok(Self { clusters, notes, faults })
+        let (not_rendered, named, everywhere) = Default::default();
+        Ok(Self { clusters, notes, faults, not_rendered, named, everywhere })
     }
 
     /// Fails, as every question but [`check`](Self::check) would, while an object is invalid.
     pub fn validate(&self) -> Result<(), Error> {
         if self.faults.is_empty() { Ok(()) } else { Err(Error::from_findings(self.faults.clone())) }
+    }
+
+    /// Fails if a part of the input [did not build](Cause::Failed). Whoever acts on the absence of
+    /// an object must ask this first.
+    pub fn check_built(&self) -> Result<(), Error> {
+        let failed = self.not_rendered.iter().filter(|part| part.cause == Cause::Failed);
+        let grave = |part: &NotRendered| Finding { severity: Severity::Error, ..part.finding() };
+        let mut findings: Vec<_> = failed.map(grave).collect();
+        if findings.is_empty() {
+            return Ok(());
+        }
+        findings.sort_by(Finding::by_place);
+        let error =
+            Error::new("a part of the input does not build, and must not pass for an empty one");
+        Err(Error {
+            findings,
+            ..error.with_help("mend it, or leave its folder out with `--exclude`")
+        })
     }
 
     /// The cluster `only`, or all of them, provided that the input is fit to decide on.

@@ -4,8 +4,10 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::base::{ClusterName, Code, Error, Finding, Name, Place, Source, Span, listed, quoted};
-use crate::index::{Cluster, Fleet};
+use crate::base::{
+    ClusterName, Code, Error, File, Finding, Name, Place, Source, Span, listed, quoted,
+};
+use crate::index::{Cluster, Fleet, NotRendered};
 use crate::load::{
     EndpointSlices, Found, Layer, Manifest, Noticed, Placement, kind_along_the_path,
     recognize_along_the_path, recognize_network, scan,
@@ -33,6 +35,7 @@ pub struct Input {
     endpoint_slices: EndpointSlices,
     noticed: Noticed,
     findings: Vec<Finding>,
+    not_rendered: Vec<NotRendered>,
     bytes: u64,
 }
 
@@ -43,7 +46,7 @@ impl Input {
     /// An input with nothing in it yet.
     pub fn new(options: Options) -> Self {
         let (layers, clusters, named_by_objects, live_clusters) = Default::default();
-        let (endpoint_slices, noticed, findings, bytes) = Default::default();
+        let (endpoint_slices, noticed, findings, not_rendered, bytes) = Default::default();
         Self {
             options,
             layers,
@@ -53,6 +56,7 @@ impl Input {
             endpoint_slices,
             noticed,
             findings,
+            not_rendered,
             bytes,
         }
     }
@@ -85,7 +89,7 @@ impl Input {
             self.findings.push(Finding::new(Code::Unreadable, start, message));
         }
         let mut has_anything = false;
-        let default_namespace = self.options.default_namespace();
+        let (default_namespace, file) = (self.options.default_namespace(), File::of(source));
         scan(source, &default_namespace, |found| {
             let found = match found {
                 Found::Manifest(_, manifest) => Some(Ok(manifest)),
@@ -94,9 +98,8 @@ impl Input {
                 Found::Other(meta, node) => {
                     self.endpoint_slices.note(meta, node, source, &default_namespace);
                     self.noticed.note(meta, node, source, &self.options);
-                    recognize_network(meta, node, &source.name, &self.options).or_else(|| {
-                        recognize_along_the_path(meta, node, &source.name, &default_namespace)
-                    })
+                    recognize_network(meta, node, &file, &self.options)
+                        .or_else(|| recognize_along_the_path(meta, node, &file, &default_namespace))
                 }
             };
             has_anything |= found.is_some();
@@ -116,6 +119,11 @@ impl Input {
             "this kustomization was not built, so its files may lack their namespace and patches";
         let finding = Finding::new(Code::UnbuiltKustomization, place, message);
         self.findings.push(finding.with_help("to have it built, give its own folder to `-f`"));
+    }
+
+    /// Notes a part of a repository whose objects no source has.
+    pub fn note_not_rendered(&mut self, part: NotRendered) {
+        self.not_rendered.push(part);
     }
 
     /// Notes the faults that kept a source from being made, to report them along with all others.
@@ -189,7 +197,10 @@ impl Input {
         let is_aside = |it: &Finding| {
             it.code == Code::UnbuiltKustomization || kind_along_the_path(it).is_some()
         };
-        if ids.all(|id| id.kind.info().need == Need::Workloads) && findings.iter().all(is_aside) {
+        if ids.all(|id| id.kind.info().need == Need::Workloads)
+            && findings.iter().all(is_aside)
+            && !self.not_rendered.iter().any(NotRendered::is_deployed)
+        {
             return Err(Error::new("the input has nothing that exportgate reads").with_help(
                 "give it Services, Namespaces, ServiceExports, Istio objects or exportgate's own kinds",
             ));
@@ -229,7 +240,11 @@ impl Input {
             let own = self.layers.remove(&(Layer::Own, Some(name.clone()))).unwrap_or_default();
             findings.extend(own.values().map(|(object, _)| stray(object.header(), name)));
         }
-        Fleet::new(indexed, findings)
+        let everywhere = self.layers.remove(&(Layer::Everywhere, None)).unwrap_or_default();
+        let mut fleet = Fleet::new(indexed, findings)?;
+        fleet.everywhere = everywhere.into_values().map(|(object, _)| object).collect();
+        (fleet.named, fleet.not_rendered) = (self.named_by_objects, self.not_rendered);
+        Ok(fleet)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value as Json};
 
-use crate::base::{Code, Error, Finding, Name, Node, Place, Source, listed};
+use crate::base::{Code, Error, File, Finding, Name, Node, Source, listed};
 use crate::load::{Found, Layer, Placement, TypeMeta, scan};
 use crate::model::{Kind, Object};
 
@@ -88,11 +88,11 @@ impl<'c> Documents<'c> {
     /// The layer that a manifest is in; none if it is not in this cluster.
     fn layer(&mut self, node: &Node<'_>, source: &Source) -> Option<Layer> {
         let Placement { layer, clusters, span } = Placement::of(node, source)
-            .map_err(|fault| self.findings.push(Finding::unreadable(&source.name, &fault)))
+            .map_err(|fault| self.findings.push(Finding::unreadable(&File::of(source), &fault)))
             .ok()?;
         if layer == Layer::Own && !clusters.iter().any(|name| self.all_clusters.contains(&name)) {
             let message = format!("left out, since the input has no cluster {}", listed(&clusters));
-            let place = Place::new(&source.name, span);
+            let place = File::of(source).place(span);
             self.findings.push(Finding::new(Code::UnknownCluster, place, message));
         }
         (layer == Layer::Everywhere || clusters.contains(self.cluster)).then_some(layer)

@@ -2,14 +2,14 @@
 
 use serde::Deserialize;
 
-use crate::base::{Code, Fault, Finding, Name, NamespaceName, Node, Place, quoted};
+use crate::base::{Code, Fault, File, Finding, Name, NamespaceName, Node, quoted};
 use crate::model::{Approval, ISTIO_NAMESPACE, Kind, ObjectHeader, ObjectId};
 
 pub(super) fn read(
     node: &Node<'_>,
     kind: Kind,
     group: &'static str,
-    file: &Name,
+    file: &File,
     default_namespace: &Name,
 ) -> Result<ObjectHeader, Box<Finding>> {
     let field = |key: &str| {
@@ -17,7 +17,7 @@ pub(super) fn read(
         let invalid = |fault: Fault| {
             let fault = fault.at(span).within(key).within("metadata");
             let message = fault.invalidates(format_args!("this {kind}"));
-            let finding = Finding::new(Code::InvalidObject, Place::new(file, span), message);
+            let finding = Finding::in_file(Code::InvalidObject, file, span, message);
             Box::new(Finding { kind: Some(kind.to_string().into()), ..finding.detailed_by(&fault) })
         };
         let text = node.get(&["metadata", key]).map(String::deserialize).transpose();

@@ -10,6 +10,7 @@ mod layout;
 mod live_object;
 mod network;
 mod noticed;
+mod outline;
 mod path;
 mod placeholder;
 mod placement;
@@ -28,10 +29,11 @@ pub(crate) use live_object::read_object;
 pub use live_object::{LiveObject, ObjectKey, used_fields};
 pub(crate) use network::{concerns_network, recognize_network};
 pub(crate) use noticed::Noticed;
+pub use outline::Outline;
 pub(crate) use path::{kind_along_the_path, recognize_along_the_path};
 pub(crate) use placement::{Layer, Placement};
 
-use crate::base::{Code, Fault, Finding, Name, Node, Place, Sink, Source, Span, Value, syntax};
+use crate::base::{Code, Fault, File, Finding, Name, Node, Sink, Source, Span, Value, syntax};
 use crate::model::{EXPORT_TO, Object, ObjectHeader};
 use placement::CLUSTERS;
 use recognize::{Recognized, recognize};
@@ -67,12 +69,12 @@ pub(crate) fn scan<'a>(
 ) {
     syntax::parse(
         &source.text,
-        &mut Scanner { file: &source.name, default_namespace, may_be_template: true, visit },
+        &mut Scanner { file: &File::of(source), default_namespace, may_be_template: true, visit },
     );
 }
 
 /// What findings call an object that comes from an API server.
-static CLUSTER: LazyLock<Name> = LazyLock::new(|| "<cluster>".into());
+static CLUSTER: LazyLock<File> = LazyLock::new(|| File::named("<cluster>"));
 
 /// Parses the JSON of one object that comes from an API server.
 pub(crate) fn parse_stored(json: &str) -> Result<Node<'_>, Box<Finding>> {
@@ -105,7 +107,7 @@ pub(crate) fn read_stored(
 }
 
 struct Scanner<'s, F> {
-    file: &'s Name,
+    file: &'s File,
     default_namespace: &'s Name,
     /// False for what an API server has stored, where `{{` is only text.
     may_be_template: bool,
@@ -148,8 +150,8 @@ impl<'a, F: FnMut(Found<'_, 'a>)> Scanner<'_, F> {
         let found = match recognize(meta, node) {
             Recognized::Other => Found::Other(meta, node),
             Recognized::Mistaken(fault) => {
-                let place = Place::new(self.file, node.span);
-                let finding = Finding::new(Code::InvalidObject, place, fault.to_string());
+                let finding =
+                    Finding::in_file(Code::InvalidObject, self.file, node.span, fault.to_string());
                 let name = node.get(&["metadata", "name"]).and_then(Node::text).map(Name::from);
                 let finding = Finding { kind: meta.kind.map(Name::from), name, ..finding };
                 Found::Fault(Box::new(finding.detailed_by(&fault)))

@@ -1,7 +1,7 @@
 //! Which manifests are Pods and network policies.
 
 use super::template_action;
-use crate::base::{Code, Fault, Finding, Name, Node, Place, quoted, syntax};
+use crate::base::{Code, Fault, File, Finding, Node, quoted, syntax};
 use crate::load::{Manifest, TypeMeta, identity};
 use crate::model::{Kind, Options};
 
@@ -22,7 +22,7 @@ pub(crate) fn concerns_network(finding: &Finding) -> bool {
 pub(crate) fn recognize_network<'n, 'a>(
     meta: TypeMeta<'_>,
     node: &'n Node<'a>,
-    file: &Name,
+    file: &File,
     options: &Options,
 ) -> Option<Result<Manifest<'n, 'a>, Finding>> {
     let written = meta.kind?;
@@ -44,9 +44,9 @@ pub(crate) fn recognize_network<'n, 'a>(
         return None;
     }
     let mistaken = |fault: Fault, key| {
-        let place = Place::new(file, node.span_of(&[key]));
+        let span = node.span_of(&[key]);
         let message = fault.invalidates(format_args!("this {name}"));
-        Finding::new(Code::InvalidObject, place, message).detailed_by(&fault)
+        Finding::in_file(Code::InvalidObject, file, span, message).detailed_by(&fault)
     };
     let read = if name != written {
         Err(mistaken(Fault::unknown("kind", written, &[name]), "kind"))

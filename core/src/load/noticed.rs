@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::base::{Name, Node, Place, Source};
+use crate::base::{File, Name, Node, Source};
 use crate::load::{Placement, TypeMeta};
 use crate::model::{
     Kind, KindInfo, MANAGED_BY, NOTICED, OTHER_ROUTES, Options, SUBMARINER, UnreadObject,
@@ -92,6 +92,6 @@ fn of_istio(
         kind: kind.into(),
         namespace: namespace.unwrap_or_else(|| options.default_namespace()),
         name: node.text_at(&["metadata", "name"])?.into(),
-        place: Place::new(&source.name, node.span_of(&["metadata", "name"])),
+        place: File::of(source).place(node.span_of(&["metadata", "name"])),
     })
 }

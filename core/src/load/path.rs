@@ -3,7 +3,7 @@
 //! No export decision reads them, so a fault in one is a warning to every command but `reach`.
 
 use super::template_action;
-use crate::base::{Code, Fault, Finding, Name, Node, Place, Severity, nearest, quoted, syntax};
+use crate::base::{Code, Fault, File, Finding, Name, Node, Severity, nearest, quoted, syntax};
 use crate::load::{Manifest, TypeMeta, identity};
 use crate::model::{Kind, KindInfo, Need};
 
@@ -17,7 +17,7 @@ pub(crate) fn kind_along_the_path(finding: &Finding) -> Option<Kind> {
 pub(crate) fn recognize_along_the_path<'n, 'a>(
     meta: TypeMeta<'_>,
     node: &'n Node<'a>,
-    file: &Name,
+    file: &File,
     default_namespace: &Name,
 ) -> Option<Result<Manifest<'n, 'a>, Finding>> {
     let (written, api_version) = (meta.kind?, meta.api_version.unwrap_or_default());
@@ -33,9 +33,11 @@ pub(crate) fn recognize_along_the_path<'n, 'a>(
     let kind = kinds.find(|kind| kind.name().eq_ignore_ascii_case(written) || is_misspelt(kind))?;
     let is_policy = kind.info().need == Need::IstioPolicies;
     let mistaken = |fault: Fault, key| {
-        let place = Place::new(file, node.span_of(&[key]));
+        let span = node.span_of(&[key]);
         let message = fault.invalidates(format_args!("this {kind}"));
-        Err(Box::new(Finding::new(Code::InvalidObject, place, message).detailed_by(&fault)))
+        Err(Box::new(
+            Finding::in_file(Code::InvalidObject, file, span, message).detailed_by(&fault),
+        ))
     };
     let read = match kind.group(group) {
         // To pass over a policy that was meant for Istio could turn a denial into an allow.

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::{Code, Fault, Finding, Name, Node, Place, Severity, Span, joined, on_one_line};
+use crate::base::{
+    Code, Fault, File, Finding, Name, Node, Place, Severity, Span, joined, on_one_line,
+};
 use crate::model::{DefaultTag, Kind, Object, ObjectType};
 
 /// What makes two manifests the same object.
@@ -63,7 +65,7 @@ impl fmt::Display for ObjectId {
 #[derive(Clone, Debug)]
 pub(crate) struct ObjectHeader {
     pub id: ObjectId,
-    pub file: Name,
+    pub file: File,
     /// Of its `metadata.name`.
     pub span: Span,
     pub approval: Option<Arc<Approval>>,
@@ -93,7 +95,7 @@ impl Approval {
 impl ObjectHeader {
     /// For an object that stands in no file.
     pub(crate) fn unwritten(id: ObjectId) -> Self {
-        Self { id, file: Name::default(), span: Span::default(), approval: None }
+        Self { id, file: File::default(), span: Span::default(), approval: None }
     }
 
     pub(crate) fn name(&self) -> &Name {
@@ -110,7 +112,7 @@ impl ObjectHeader {
     }
 
     pub(crate) fn place_of(&self, span: Span) -> Place {
-        Place::new(&self.file, span)
+        self.file.place(span)
     }
 
     /// A finding on the object, placed at its name.
@@ -119,7 +121,7 @@ impl ObjectHeader {
             kind: Some(self.id.kind.name().into()),
             namespace: self.id.namespace.clone(),
             name: Some(self.id.name.clone()),
-            ..Finding::new(code, self.place(), message)
+            ..Finding::in_file(code, &self.file, self.span, message)
         }
     }
 }

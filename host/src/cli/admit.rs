@@ -51,6 +51,9 @@ impl Admit {
         admit.now = manifests.now().filter(|_| admit.review.kind() == "ExportGuardrail");
 
         console.progress().phase("compiling the engine module");
+        if !manifests.account().not_rendered.is_empty() {
+            manifests.clone().into_fleet(console)?.check_built()?;
+        }
         let mut instance = manifests.into_instance(&self.sandbox.compile()?, console)?;
         let deadline = self.sandbox.limits().deadline;
         let answer = match Question::new(&admit)?.put_to(&mut instance, deadline) {

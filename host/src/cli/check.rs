@@ -1,12 +1,13 @@
 //! `exportgate check`
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use exportgate_core::repository::Cause;
 use exportgate_core::{Code, Finding, Severity};
-use serde::Serialize;
 
 use super::Answer;
 use crate::input::{InputArgs, NetworkNeed};
@@ -20,6 +21,7 @@ The exit status is 1 if there are errors.
 
 Examples:
   exportgate check -f gitops/
+  exportgate check -f gitops/ --baseline main/gitops --deny route-broken
   helm template shop ./chart | exportgate check -f - -f policies/ -n shop
   exportgate check -f gitops/ -o github --fail-on warning --ignore not-applied")]
 pub(super) struct Check {
@@ -30,6 +32,14 @@ pub(super) struct Check {
     /// Leave out the findings with this code; repeatable
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = code(), hide_possible_values = true)]
     ignore: Vec<Code>,
+
+    /// Make the warnings with this code errors; repeatable
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = code(), hide_possible_values = true)]
+    deny: Vec<Code>,
+
+    /// An older input, in the forms that `-f` takes: the findings that it has too do not fail; repeatable
+    #[arg(long, value_name = "[CLUSTER=]PATH")]
+    baseline: Vec<PathBuf>,
 
     /// The format of the output
     #[arg(short, long, value_enum, default_value_t)]
@@ -61,36 +71,61 @@ fn code() -> impl TypedValueParser<Value = Code> {
         .try_map(|code| serde_json::from_value(code.into()))
 }
 
-#[derive(Serialize)]
-struct Report<'a> {
-    findings: &'a [Finding],
-}
-
 impl Check {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
         console.shows_caveats = false;
-        let fleet = self.input.fleet_with(NetworkNeed::Policies, console)?;
+        if let Some(code) = self.deny.iter().find(|code| self.ignore.contains(code)) {
+            bail!("`{code}` is given to both `--deny` and `--ignore`");
+        }
+        let (input, older) =
+            self.input.read_beside(&self.baseline, NetworkNeed::Policies, console)?;
+        let fleet = input.into_fleet(console)?;
+        let older = older
+            .map(|it| it.into_fleet(console))
+            .transpose()
+            .context("cannot read the baseline")?;
         if !self.ignore.contains(&Code::NotApplied) {
             fleet.assumptions().iter().for_each(|assumption| console.caution(assumption));
         }
-        let mut findings = fleet.check();
-        findings.retain(|finding| !self.ignore.contains(&finding.code));
-        match self.output {
-            Format::Text => console.text(|out| write(out, &findings, &console.diagnostics)),
-            Format::Json => console.json(&Report { findings: &findings }),
-            Format::Yaml => console.yaml_documents([Report { findings: &findings }]),
-            Format::Sarif => console.json(&annotations::sarif(&findings)),
-            Format::Github => console.raw(|out| annotations::write_github(out, &findings)),
-        }?;
+        let mut checked = fleet.check_against(older.as_ref());
+        for findings in [&mut checked.findings, &mut checked.baseline] {
+            findings.retain(|finding| !self.ignore.contains(&finding.code));
+            for finding in findings.iter_mut().filter(|it| self.deny.contains(&it.code)) {
+                finding.severity = Severity::Error;
+            }
+        }
         let least = match self.fail_on {
             FailOn::Error => Severity::Error,
             FailOn::Warning => Severity::Warning,
         };
-        Ok(findings.iter().all(|finding| finding.severity < least).into())
+        // People have read of the parts that lie elsewhere, and there may be a hundred of them.
+        let is_told = |it: &&Finding| {
+            it.code == Code::NotRendered
+                && it.severity < least
+                && *it.entries != [Cause::Failed.to_string().into()]
+        };
+        let shown: Vec<_> = checked.findings.iter().filter(|it| !is_told(it)).cloned().collect();
+        match self.output {
+            Format::Text => {
+                console.text(|out| write(out, &shown, &checked.baseline, &console.diagnostics))
+            }
+            Format::Json => console.json(&checked),
+            Format::Yaml => console.yaml_documents([&checked]),
+            Format::Sarif => {
+                console.json(&annotations::sarif(&checked.findings, &checked.baseline))
+            }
+            Format::Github => console.raw(|out| annotations::write_github(out, &shown)),
+        }?;
+        Ok(checked.findings.iter().all(|finding| finding.severity < least).into())
     }
 }
 
-fn write(out: &mut dyn Write, findings: &[Finding], diagnostics: &Diagnostics) -> io::Result<()> {
+fn write(
+    out: &mut dyn Write,
+    findings: &[Finding],
+    baseline: &[Finding],
+    diagnostics: &Diagnostics,
+) -> io::Result<()> {
     diagnostics.write_findings(out, findings)?;
     let count =
         |severity| Diagnostics::grouped(findings).filter(|(f, _)| f.severity == severity).count();
@@ -101,5 +136,9 @@ fn write(out: &mut dyn Write, findings: &[Finding], diagnostics: &Diagnostics) -
         _ => BAD,
     };
     let summary = format!("{}, {}", counted(errors, "error"), counted(warnings, "warning"));
-    writeln!(out, "{}", paint(style, summary))
+    let known = match Diagnostics::grouped(baseline).count() {
+        0 => String::new(),
+        count => format!("; the baseline has {} too", counted(count, "more finding")),
+    };
+    writeln!(out, "{}{known}", paint(style, summary))
 }

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+use exportgate_core::diff::{Allowance, Change};
 
 use super::Answer;
-use crate::input::{ContextArgs, Location, NetworkNeed, ReadingArgs};
+use crate::input::{ContextArgs, Location, Manifests, NetworkNeed, ReadingArgs};
 use crate::output::{Console, changes};
 
 /// Show who gains and who loses access by a change
@@ -17,7 +19,7 @@ that did not before. The exit status is 1 if there is what `--fail-on` names.
 
 Examples:
   exportgate diff --old main/gitops --new gitops
-  exportgate diff --old main/gitops --new gitops --fail-on widening -o markdown
+  exportgate diff --old main/gitops --new gitops --fail-on widening --allow new -o markdown
   exportgate diff --context east=prod-east --new policies/")]
 pub(super) struct Diff {
     /// The input before the change, in the forms that `-f` takes; repeatable
@@ -31,6 +33,11 @@ pub(super) struct Diff {
     /// What makes the exit status 1
     #[arg(long, value_enum, value_name = "WHAT", default_value_t)]
     fail_on: FailOn,
+
+    /// Gains that are listed and do not fail: an aspect, or `new` for a new Service that gets no
+    /// more than unchanged policy gives; repeatable
+    #[arg(long, value_name = "WHAT", value_delimiter = ',', value_parser = allowance())]
+    allow: Vec<Allowance>,
 
     /// The format of the output
     #[arg(short, long, value_enum, default_value_t)]
@@ -67,31 +74,39 @@ enum Format {
     Markdown,
 }
 
+fn allowance() -> impl TypedValueParser<Value = Allowance> {
+    PossibleValuesParser::new(Allowance::names()).try_map(|name| name.parse::<Allowance>())
+}
+
 impl Diff {
     pub(super) fn run(self, console: &mut Console) -> Result<Answer> {
-        let locations = |paths: &[PathBuf]| -> Vec<_> {
-            paths.iter().map(|path| Location::from_argument(path)).collect()
-        };
-        let [shared, old, new] = [&self.files, &self.old, &self.new].map(|it| locations(it));
+        let [shared, old, new] =
+            [&self.files, &self.old, &self.new].map(|it| Location::from_arguments(it));
         let reads_stdin = |side: &[Location]| side.iter().any(|it| it.path == Path::new("-"));
         ensure!(!(reads_stdin(&old) && reads_stdin(&new)), "standard input can be read only once");
 
         let shared = self.reading.read(&shared, console)?;
         let mut contexts = self.live.read(console)?;
-        let mut fleet = |own: &[Location]| -> Result<_> {
-            let mut manifests = shared.clone();
-            manifests.add(own, console)?;
+        let (mut before, mut after) = (shared.clone(), shared);
+        before.add(&old, console).context("before the change")?;
+        after.follows(&before);
+        after.add(&new, console).context("after the change")?;
+        let mut fleet = |mut manifests: Manifests| -> Result<_> {
             manifests.need(NetworkNeed::Policies);
             contexts.lay_under(&mut manifests, console)?;
             let fleet = manifests.into_fleet(console)?;
             // `diff` would refuse invalid objects too, but could not say whose they are.
             fleet.validate()?;
+            if !matches!(self.fail_on, FailOn::Never) {
+                fleet.check_built()?;
+            }
             Ok(fleet)
         };
-        let old = fleet(&old).context("before the change")?;
-        let new = fleet(&new).context("after the change")?;
+        let old = fleet(before).context("before the change")?;
+        let new = fleet(after).context("after the change")?;
         console.progress().phase("comparing");
-        let diff = old.diff(&new)?;
+        let mut diff = old.diff(&new)?;
+        diff.allow(&self.allow);
 
         match self.output {
             Format::Text => console.text(|out| changes::write_text(out, &diff)),
@@ -99,9 +114,10 @@ impl Diff {
             Format::Yaml => console.yaml_documents([&diff]),
             Format::Markdown => console.raw(|out| changes::write_markdown(out, &diff)),
         }?;
+        let only_allowed = |change: &Change| change.is_allowed() && change.losses.is_empty();
         let passes = match self.fail_on {
-            FailOn::Change => diff.changes.is_empty() && diff.findings.is_empty(),
-            FailOn::Widening => !diff.widens,
+            FailOn::Change => diff.changes.iter().all(only_allowed) && diff.findings.is_empty(),
+            FailOn::Widening => diff.changes.iter().all(|it| !it.widens || it.is_allowed()),
             FailOn::Never => true,
         };
         Ok(passes.into())

@@ -11,6 +11,7 @@ mod crds;
 mod decide;
 mod diff;
 mod explain;
+mod inputs;
 mod module;
 mod reach;
 mod render;
@@ -56,6 +57,7 @@ enum Command {
     Test(test::Test),
     Diff(diff::Diff),
     Report(report::Report),
+    Inputs(inputs::Inputs),
     Render(render::Render),
     Admit(admit::Admit),
     Serve(serve::Serve),
@@ -109,6 +111,7 @@ pub(crate) fn run() -> ExitCode {
         Command::Test(command) => command.run(console),
         Command::Diff(command) => command.run(console),
         Command::Report(command) => command.run(console),
+        Command::Inputs(command) => command.run(console),
         Command::Render(command) => command.run(console),
         Command::Admit(command) => command.run(console),
         Command::Serve(command) => command.run(console),
@@ -117,6 +120,7 @@ pub(crate) fn run() -> ExitCode {
         Command::Module(command) => command.run(console),
         Command::Completions(command) => command.run(console),
     };
+    console.tell_gaps();
     match answer {
         Ok(Answer::Yes) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(1),

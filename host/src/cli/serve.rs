@@ -112,7 +112,10 @@ impl Serve {
             self.files.iter().map(|path| Location::from_argument(path)).collect();
         let manifests = self.reading.read(&locations, console)?;
         let (load, is_dated) = (manifests.load_request().into(), manifests.may_be_dated());
-        manifests.into_fleet(console)?.check_servable(self.cluster.as_deref())?;
+        let fleet = manifests.into_fleet(console)?;
+        fleet.check_built()?;
+        fleet.check_servable(self.cluster.as_deref())?;
+        console.tell_gaps();
         Ok(Subject::Files { load, cluster: self.cluster.clone(), is_dated })
     }
 

@@ -80,7 +80,7 @@ impl Test {
             if path.is_dir() {
                 files.walk(path)?.iter().try_for_each(|file| files.add_file(file, None))?;
             } else {
-                files.add(&Location { path: path.clone(), cluster: None })?;
+                files.add(&Location { path: path.clone(), cluster: None }, &[])?;
             }
         }
         files.undecodable.into_iter().next().map_or(Ok(files.sources), |error| Err(error.into()))

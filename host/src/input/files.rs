@@ -1,16 +1,21 @@
 //! Finds and reads the files behind a path.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use exportgate_core::layout::{FileRole, cluster_folder};
-use exportgate_core::{Input, Source};
-use walkdir::WalkDir;
-use wildmatch::WildMatch;
+use exportgate_core::repository::{Cause, NotRendered};
+use exportgate_core::{Input, Place, Source};
+use walkdir::{DirEntry, WalkDir};
 
 use super::kustomize;
+use crate::repository::{self, Account, Checkout, Exclusions, Found, Reading, Settings};
+
+/// A file's text, or why it has none. That is told later, with all other faults of the input.
+type Decoded = std::result::Result<Source, exportgate_core::Error>;
 
 /// The name of the source that `-` gives.
 pub(crate) const STDIN: &str = "<stdin>";
@@ -28,6 +33,10 @@ impl Location {
         Self::within(Path::new(""), argument)
     }
 
+    pub(crate) fn from_arguments(arguments: &[PathBuf]) -> Vec<Self> {
+        arguments.iter().map(|path| Self::from_argument(path)).collect()
+    }
+
     /// The same, with the path relative to `folder`.
     pub(crate) fn within(folder: &Path, argument: impl AsRef<Path>) -> Self {
         let whole: PathBuf = folder.join(&argument).components().collect();
@@ -40,6 +49,18 @@ impl Location {
     }
 }
 
+/// How folders are read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Manner {
+    /// As release 0.1.0 read them.
+    pub is_raw: bool,
+    pub fetch: bool,
+    pub exclude: Exclusions,
+    pub namespace: Option<String>,
+    /// What was deployed before a change, by paths within the folder.
+    pub was_deployed: BTreeSet<PathBuf>,
+}
+
 /// The text that was found, in the order in which it takes effect.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Files {
@@ -47,35 +68,112 @@ pub(crate) struct Files {
     /// The kustomizations that lay too deep to be built.
     pub unbuilt: Vec<String>,
     pub undecodable: Vec<exportgate_core::Error>,
-    exclude: Vec<WildMatch>,
+    pub account: Account,
+    pub manner: Manner,
     bytes: u64,
     has_read_stdin: bool,
 }
 
 impl Files {
-    pub(super) fn excluding(globs: &[String]) -> Self {
-        let exclude = globs.iter().map(|glob| WildMatch::new(glob.trim_end_matches('/')));
-        Self { exclude: exclude.collect(), ..Self::default() }
+    pub(super) fn new(manner: Manner) -> Self {
+        Self { manner, ..Self::default() }
     }
 
-    pub(crate) fn add(&mut self, Location { path, cluster }: &Location) -> Result<()> {
-        let cluster = cluster.as_deref();
+    /// Reads one of `all`, the locations of the input.
+    pub(crate) fn add(&mut self, location: &Location, all: &[Location]) -> Result<()> {
+        let (path, cluster) = (&location.path, location.cluster.as_deref());
         // A cluster that is named exists, even if its folder is empty.
         self.sources.extend(cluster.map(|name| Source::new(&display(path), "").in_cluster(name)));
-        if path == Path::new("-") {
-            ensure!(!self.has_read_stdin, "standard input can be read only once");
-            self.has_read_stdin = true;
-            self.read(STDIN, io::stdin().lock(), cluster)
-        } else if path.is_dir() {
-            self.add_folder(path, cluster)
-        } else if let Some(folder) = kustomize::folder_of(path) {
-            self.build(folder, cluster)
-        } else {
-            self.add_file(path, cluster)
+        let count = self.sources.len();
+        match (kustomize::folder_of(path), self.manner.is_raw) {
+            _ if path == Path::new("-") => {
+                ensure!(!self.has_read_stdin, "standard input can be read only once");
+                self.has_read_stdin = true;
+                self.read(STDIN, io::stdin().lock(), cluster)?;
+            }
+            (_, false) if path.is_dir() => return self.add_repository(path, None, cluster, all),
+            (Some(folder), false) => return self.add_repository(folder, Some(path), cluster, all),
+            (_, true) if path.is_dir() => self.add_raw_folder(path, cluster)?,
+            (Some(folder), true) => self.build(folder, cluster)?,
+            (None, _) => self.add_file(path, cluster)?,
         }
+        self.account
+            .not_rendered
+            .extend(self.sources.iter().skip(count).flat_map(repository::unfollowed));
+        Ok(())
     }
 
-    fn add_folder(&mut self, root: &Path, given: Option<&str>) -> Result<()> {
+    /// Reads a folder as it deploys, or `only` its kustomization.
+    fn add_repository(
+        &mut self,
+        folder: &Path,
+        only: Option<&Path>,
+        cluster: Option<&str>,
+        all: &[Location],
+    ) -> Result<()> {
+        let checkout = Checkout::around(folder)
+            .with_context(|| format!("cannot read `{}`", display(folder)))?;
+        let (paths, leaving) = match only {
+            Some(file) => (vec![folder.join(file.file_name().unwrap_or_default())], Vec::new()),
+            None => self.walk_within(folder, Some(&checkout))?,
+        };
+        let mut found = Vec::new();
+        for path in paths {
+            let within = path.strip_prefix(folder).unwrap_or(&path).to_owned();
+            found.push(Found { within, name: display(&path), source: self.open(&path)? });
+        }
+        let settings = Settings {
+            cluster,
+            namespace: self.manner.namespace.as_deref().unwrap_or("default"),
+            fetch: self.manner.fetch,
+            exclude: &self.manner.exclude,
+            was_deployed: &self.manner.was_deployed,
+            whole_input: &|| [self.sources.clone(), self.as_they_stand(all)].concat(),
+        };
+        let Reading { files, sources, mut account } =
+            repository::read(&checkout, &found, &settings);
+        account.not_rendered.extend(leaving.iter().map(|link| {
+            let (name, reason) = (
+                display(link.strip_prefix(folder).unwrap_or(link)),
+                "it leads outside the repository",
+            );
+            NotRendered::new(
+                "link",
+                &name,
+                Cause::Failed,
+                reason.to_owned(),
+                Place::start_of(&display(link)),
+            )
+        }));
+        if files.is_empty()
+            && account.rendered.is_empty()
+            && let Some(failed) =
+                account.not_rendered.iter().find(|part| part.cause == Cause::Failed)
+        {
+            bail!("{}: {}: {}", failed.place, failed.title(), failed.reason);
+        }
+        let mut found: BTreeMap<_, _> =
+            found.into_iter().map(|it| (it.within, it.source)).collect();
+        for (path, cluster) in files {
+            found
+                .remove(&path)
+                .into_iter()
+                .for_each(|source| self.keep(source, cluster.as_deref()));
+        }
+        self.sources.extend(sources);
+        self.account.extend(account);
+        Ok(())
+    }
+
+    /// Every file of `locations` that can be read, with nothing built. The faults are told later.
+    fn as_they_stand(&self, locations: &[Location]) -> Vec<Source> {
+        let mut files = Self::new(self.manner.clone());
+        let paths: Vec<_> =
+            locations.iter().flat_map(|it| files.walk(&it.path).unwrap_or_default()).collect();
+        paths.iter().filter_map(|path| files.open(path).ok()?.ok()).collect()
+    }
+
+    fn add_raw_folder(&mut self, root: &Path, given: Option<&str>) -> Result<()> {
         let mut built: Vec<PathBuf> = Vec::new();
         for path in self.walk(root)? {
             let within = path.strip_prefix(root).unwrap_or(&path);
@@ -100,17 +198,33 @@ impl Files {
 
     /// The manifests and kustomizations under `root`, by path.
     pub(crate) fn walk(&self, root: &Path) -> Result<Vec<PathBuf>> {
+        Ok(self.walk_within(root, None)?.0)
+    }
+
+    /// The same without leaving `checkout`, and apart from them the links that would.
+    fn walk_within(
+        &self,
+        root: &Path,
+        checkout: Option<&Checkout>,
+    ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         let is_excluded = |path: &Path| {
-            let within = path.strip_prefix(root).unwrap_or(path);
-            let name = within.file_name().unwrap_or_default().to_string_lossy();
-            let matches = |glob: &WildMatch| glob.matches(&name) || glob.matches(&display(within));
-            name == ".git" || self.exclude.iter().any(matches)
+            path.ends_with(".git")
+                || self.manner.exclude.matches(path.strip_prefix(root).unwrap_or(path))
         };
+        let (mut paths, mut leaving) = (Vec::new(), Vec::new());
+        let is_entered = |entry: &DirEntry| {
+            let path = entry.path();
+            let leaves = entry.path_is_symlink() && checkout.is_some_and(|it| it.is_left_by(path));
+            let is_needed = !is_excluded(path) && (path.is_dir() || is_wanted(path));
+            leaving.extend((leaves && is_needed).then(|| path.to_owned()));
+            entry.depth() == 0 || !is_excluded(path) && !leaves
+        };
+        let is_read =
+            |path: &Path| is_wanted(path) || checkout.is_some() && repository::is_foreign(path);
         let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
-        let mut paths = Vec::new();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_excluded(entry.path())) {
+        for entry in walk.filter_entry(is_entered) {
             match entry {
-                Ok(entry) if entry.file_type().is_file() && is_wanted(entry.path()) => {
+                Ok(entry) if entry.file_type().is_file() && is_read(entry.path()) => {
                     paths.push(entry.into_path());
                 }
                 Ok(_) => {}
@@ -124,14 +238,13 @@ impl Files {
                 }
             }
         }
-        Ok(paths)
+        Ok((paths, leaving))
     }
 
     pub(crate) fn add_file(&mut self, path: &Path, cluster: Option<&str>) -> Result<()> {
-        let name = display(path);
-        let file = File::open(path).with_context(|| format!("cannot read `{name}`"))?;
-        self.check_size(&name, file.metadata().map_or(0, |metadata| metadata.len()))?;
-        self.read(&name, file, cluster)
+        let source = self.open(path)?;
+        self.keep(source, cluster);
+        Ok(())
     }
 
     fn build(&mut self, folder: &Path, cluster: Option<&str>) -> Result<()> {
@@ -140,16 +253,32 @@ impl Files {
     }
 
     fn read(&mut self, name: &str, reader: impl Read, cluster: Option<&str>) -> Result<()> {
+        let source = self.decode(name, reader)?;
+        self.keep(source, cluster);
+        Ok(())
+    }
+
+    fn keep(&mut self, source: Decoded, cluster: Option<&str>) {
+        match source {
+            Ok(source) => self.sources.push(cluster.into_iter().fold(source, Source::in_cluster)),
+            Err(error) => self.undecodable.push(error),
+        }
+    }
+
+    fn open(&mut self, path: &Path) -> Result<Decoded> {
+        let name = display(path);
+        let file = File::open(path).with_context(|| format!("cannot read `{name}`"))?;
+        self.check_size(&name, file.metadata().map_or(0, |metadata| metadata.len()))?;
+        self.decode(&name, file)
+    }
+
+    fn decode(&mut self, name: &str, reader: impl Read) -> Result<Decoded> {
         let mut bytes = Vec::new();
         (reader.take(Input::MAX_BYTES - self.bytes + 1).read_to_end(&mut bytes))
             .with_context(|| format!("cannot read `{name}`"))?;
         self.check_size(name, bytes.len() as u64)?;
         self.bytes += bytes.len() as u64;
-        match Source::from_bytes(name, &bytes) {
-            Ok(source) => self.sources.push(cluster.into_iter().fold(source, Source::in_cluster)),
-            Err(error) => self.undecodable.push(error),
-        }
-        Ok(())
+        Ok(Source::from_bytes(name, &bytes))
     }
 
     fn check_size(&self, name: &str, size: u64) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Builds kustomizations with the user's own `kustomize` or `kubectl`.
+//! `--raw`: builds a kustomization where it lies, with whatever it refers to.
 
 use std::io::ErrorKind;
 use std::path::Path;

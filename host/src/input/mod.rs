@@ -1,6 +1,6 @@
 //! From the command line to the core's input: which files, in which clusters.
 //!
-//! May use: `engine`, `output`, `live`.
+//! May use: `engine`, `output`, `live`, `repository`.
 
 mod contexts;
 mod files;
@@ -8,7 +8,7 @@ mod kustomize;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use exportgate_core::api::Request;
@@ -16,12 +16,15 @@ use exportgate_core::{Finding, Fleet, Input, Options, Profile, Source, Time};
 use serde::Deserialize;
 
 pub(crate) use contexts::{ContextArgs, Contexts};
+use files::Manner;
 pub(crate) use files::{Files, Location, STDIN};
 
 use crate::engine::{Engine, Instance};
 use crate::live::Clock;
 pub(crate) use crate::live::NetworkNeed;
 use crate::output::Console;
+pub(crate) use crate::repository::Rendered;
+use crate::repository::{Account, Exclusions};
 
 /// The flags that say what to read.
 #[derive(Debug, Args)]
@@ -51,6 +54,14 @@ pub(crate) struct ReadingArgs {
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
 
+    /// Fetch the charts and repositories that a folder deploys and does not hold
+    #[arg(long, conflicts_with = "raw")]
+    fetch: bool,
+
+    /// Read a folder's files as they stand, without following Flux, Argo CD or Helm
+    #[arg(long)]
+    raw: bool,
+
     /// The namespace of objects that have none [default: default]
     #[arg(short, long)]
     namespace: Option<String>,
@@ -75,12 +86,26 @@ impl InputArgs {
     }
 
     pub(crate) fn read_with(&self, need: NetworkNeed, console: &mut Console) -> Result<Manifests> {
-        let locations: Vec<_> =
-            self.files.iter().map(|path| Location::from_argument(path)).collect();
-        let mut manifests = self.reading.read(&locations, console)?;
-        manifests.need(need);
-        self.live.read(console)?.lay_under(&mut manifests, console)?;
-        Ok(manifests)
+        Ok(self.read_beside(&[], need, console)?.0)
+    }
+
+    /// The input, and an `older` one that is read in the same way if it has any paths.
+    pub(crate) fn read_beside(
+        &self,
+        older: &[PathBuf],
+        need: NetworkNeed,
+        console: &mut Console,
+    ) -> Result<(Manifests, Option<Manifests>)> {
+        let mut own = self.reading.read(&Location::from_arguments(&self.files), console)?;
+        let older = (!older.is_empty())
+            .then(|| self.reading.read(&Location::from_arguments(older), console));
+        let mut older = older.transpose().context("cannot read the baseline")?;
+        let mut contexts = self.live.read(console)?;
+        for manifests in older.iter_mut().chain([&mut own]) {
+            manifests.need(need);
+            contexts.lay_under(manifests, console)?;
+        }
+        Ok((own, older))
     }
 
     pub(crate) fn fleet_with(&self, need: NetworkNeed, console: &mut Console) -> Result<Fleet> {
@@ -90,7 +115,13 @@ impl InputArgs {
 
 impl ReadingArgs {
     pub(crate) fn files(&self) -> Files {
-        Files::excluding(&self.exclude)
+        Files::new(Manner {
+            is_raw: self.raw,
+            fetch: self.fetch,
+            exclude: Exclusions::new(&self.exclude),
+            namespace: self.namespace.clone(),
+            ..Manner::default()
+        })
     }
 
     pub(crate) fn clock(&self) -> Clock {
@@ -138,14 +169,32 @@ impl Manifests {
     pub(crate) fn add(&mut self, locations: &[Location], console: &mut Console) -> Result<()> {
         console.progress().phase("reading files");
         for location in locations {
-            self.files.add(location)?;
+            self.files.add(location, locations)?;
             if location.cluster.is_none() && location.path.ends_with("clusters") {
                 let path = location.path.display();
                 console.caution(&format!("the folders of `{path}` are read as one cluster; to keep them apart, give `-f` its parent"));
             }
         }
-        console.remember(&self.files.sources);
+        let Files { sources, account, .. } = &mut self.files;
+        console.remember(&std::mem::take(&mut account.quoted));
+        console.remember(sources);
+        console.gaps.note(&account.not_rendered, &account.undeployed_rules);
         Ok(())
+    }
+
+    /// The sources whose objects someone applies, and no controller makes.
+    pub(crate) fn applied_sources(&self) -> Vec<Source> {
+        let is_applied = |source: &&Source| !self.account().derived.contains(&*source.name);
+        self.sources().iter().filter(is_applied).cloned().collect()
+    }
+
+    pub(crate) fn account(&self) -> &Account {
+        &self.files.account
+    }
+
+    /// Says that what is read from now on is a change of `older`.
+    pub(crate) fn follows(&mut self, older: &Self) {
+        self.files.manner.was_deployed.clone_from(&older.account().deployed);
     }
 
     /// Says whether Pods are read, and what live clusters are asked for.
@@ -160,17 +209,19 @@ impl Manifests {
     }
 
     pub(crate) fn into_fleet(self, console: &Console) -> Result<Fleet> {
-        let Files { sources, unbuilt, undecodable, .. } = self.files;
+        let Files { sources, unbuilt, undecodable, account, .. } = self.files;
         let mut input = Input::new(self.options);
+        let passed_over = |name: &str| {
+            console.verbose(&format!("passed over {name}: it has no kind that exportgate reads"));
+        };
         for (number, source) in sources.iter().enumerate() {
             console.progress().step("parsing", number, sources.len());
-            if !input.read(source) && !source.text.is_empty() && !source.live {
-                console.verbose(&format!(
-                    "passed over {}: it has no kind that exportgate reads",
-                    source.name
-                ));
+            if !input.read(source) && source.is_file() {
+                passed_over(&source.name);
             }
         }
+        account.passed_over.iter().for_each(|name| passed_over(name));
+        account.not_rendered.into_iter().for_each(|part| input.note_not_rendered(part));
         for file in &unbuilt {
             input.note_unbuilt_kustomization(file);
         }

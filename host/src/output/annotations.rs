@@ -38,12 +38,12 @@ pub(crate) fn write_github(out: &mut dyn Write, findings: &[Finding]) -> io::Res
     Ok(())
 }
 
-/// A log in SARIF 2.1.0.
-pub(crate) fn sarif(findings: &[Finding]) -> Value {
-    let codes: BTreeSet<_> = findings.iter().map(|finding| finding.code).collect();
+/// A log in SARIF 2.1.0. It has the `baseline`'s findings too, or their alerts would be closed.
+pub(crate) fn sarif(findings: &[Finding], baseline: &[Finding]) -> Value {
+    let codes: BTreeSet<_> = findings.iter().chain(baseline).map(|finding| finding.code).collect();
     let rules =
         codes.iter().map(|code| json!({"id": code, "shortDescription": {"text": code.summary()}}));
-    let results = Diagnostics::grouped(findings).map(|(finding, clusters)| {
+    let result = |(finding, clusters): (&Finding, Vec<&str>)| {
         let related = finding.related.iter().zip(0..).map(|(it, id)| {
             json!({"id": id, "physicalLocation": location(&it.place), "message": message(&printable(&it.message))})
         });
@@ -54,7 +54,12 @@ pub(crate) fn sarif(findings: &[Finding]) -> Value {
             "locations": [{"physicalLocation": location(&finding.place)}],
             "relatedLocations": related.collect::<Value>(),
         })
+    };
+    let unchanged = Diagnostics::grouped(baseline).map(result).map(|mut result| {
+        result.as_object_mut().map(|it| it.insert("baselineState".into(), "unchanged".into()));
+        result
     });
+    let results = Diagnostics::grouped(findings).map(result).chain(unchanged);
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use exportgate_core::diff::{Access, Aspect, Change, Diff, Presence};
 
+use super::gaps::listed;
 use super::markdown::{code, markdown};
 use super::style::{BAD, FAINT, GOOD, PLACE, PLAIN, STRONG, WARNING, paint};
 use super::{Cell, Table, counted};
@@ -23,10 +24,19 @@ struct Entry<'d> {
 /// By object, with those that widen first.
 fn entries(diff: &Diff) -> Vec<Entry<'_>> {
     fn gist(change: &Change) -> impl Ord {
-        let [gains, losses] = [&change.gains, &change.losses]
-            .map(|all| all.iter().map(|it| (&it.who, &it.names, it.certain)).collect::<Vec<_>>());
+        let [gains, losses] = [&change.gains, &change.losses].map(|all| {
+            all.iter().map(|it| (&it.who, &it.names, it.certain, it.allowed)).collect::<Vec<_>>()
+        });
         let object = (&change.namespace, &change.name, &change.kind);
-        (!change.widens, object, change.presence as u8, gains, losses, &change.causes)
+        (
+            !change.widens,
+            change.is_allowed(),
+            object,
+            change.presence as u8,
+            gains,
+            losses,
+            &change.causes,
+        )
     }
     let mut changes: Vec<_> = diff.changes.iter().map(|change| (gist(change), change)).collect();
     changes.sort_by(|a, b| a.0.cmp(&b.0));
@@ -57,9 +67,11 @@ impl Entry<'_> {
 
 fn summary(entries: &[Entry<'_>]) -> String {
     let widening = entries.iter().filter(|entry| entry.change.widens).count();
+    let allowed = entries.iter().filter(|entry| entry.change.is_allowed()).count();
     match (counted(entries.len(), "change"), widening) {
         _ if entries.is_empty() => "nobody gains or loses access".to_owned(),
         (all, 0) => format!("{all}, none widening"),
+        (all, _) if allowed > 0 => format!("{all}, {widening} widening, {allowed} of them allowed"),
         (all, _) => format!("{all}, {widening} widening"),
     }
 }
@@ -72,12 +84,24 @@ fn broken_routes(diff: &Diff) -> String {
     }
 }
 
+/// What the answer says nothing about.
+fn not_judged(diff: &Diff) -> impl Iterator<Item = String> {
+    let clusters: Vec<_> = diff.not_compared.iter().map(|name| format!("`{name}`")).collect();
+    let lines = [
+        ("not compared, since no `--context` reads them: the clusters", clusters.iter().collect()),
+        ("not rendered, and the same on both sides:", diff.not_rendered.iter().collect::<Vec<_>>()),
+    ];
+    let lines = lines.into_iter().filter(|(_, names)| !names.is_empty());
+    lines.map(|(words, names)| format!("{words} {}", listed(names))).collect::<Vec<_>>().into_iter()
+}
+
 /// What goes with `who`: a call that shows it, or that it could not be ruled out.
 fn remark(access: &Access) -> Option<String> {
     match &access.example {
         _ if matches!(access.aspect, Aspect::Authorization | Aspect::Import) => {
             Some("perhaps: only the text is compared".to_owned())
         }
+        _ if access.aspect == Aspect::NotRendered => None,
         _ if !access.certain => Some("perhaps: the rules are too intricate to compare".to_owned()),
         Some(_) if access.aspect == Aspect::Ports => None,
         example => example.as_ref().map(|example| format!("such as `{example}`")),
@@ -90,7 +114,11 @@ pub(crate) fn write_text(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
     for entry @ Entry { change, clusters } in &entries {
         let object = paint(STRONG, entry.object());
         let place = paint(PLAIN, format_args!(" in {}{}", clusters.join(", "), entry.presence()));
-        let verdict = if change.widens { paint(BAD, "  widens") } else { String::new() };
+        let verdict = match (change.widens, change.is_allowed()) {
+            (false, _) => String::new(),
+            (true, true) => paint(WARNING, "  widens, as allowed"),
+            (true, false) => paint(BAD, "  widens"),
+        };
         table.line(format!("{object}{place}{verdict}"));
         for (sign, style, all) in [("+", WARNING, &change.gains), ("-", PLAIN, &change.losses)] {
             for access in all {
@@ -119,7 +147,9 @@ pub(crate) fn write_text(out: &mut dyn Write, diff: &Diff) -> io::Result<()> {
         table.line("");
     }
     table.write(out, 2)?;
-    let style = if diff.widens || !diff.findings.is_empty() { BAD } else { GOOD };
+    not_judged(diff).try_for_each(|line| writeln!(out, "{}", paint(WARNING, line)))?;
+    let widens = diff.changes.iter().any(|change| change.widens && !change.is_allowed());
+    let style = if widens || !diff.findings.is_empty() { BAD } else { GOOD };
     writeln!(out, "{}", paint(style, summary(&entries) + &broken_routes(diff)))
 }
 
@@ -127,6 +157,10 @@ pub(crate) fn write_markdown(out: &mut dyn Write, diff: &Diff) -> io::Result<()>
     let entries = entries(diff);
     writeln!(out, "### exportgate: {}{}", summary(&entries), broken_routes(diff))?;
     let mut room = MAX_MARKDOWN;
+    for line in not_judged(diff).map(|line| markdown(&line)) {
+        room = room.saturating_sub(line.len());
+        writeln!(out, "\n> [!NOTE]\n> These are {line}")?;
+    }
     if !diff.findings.is_empty() {
         writeln!(out, "\n> [!WARNING]")?;
     }
@@ -174,7 +208,11 @@ fn row(entry @ Entry { change, clusters }: &Entry<'_>) -> String {
         };
         lines(all.iter().map(line).collect())
     });
-    let verdict = if change.widens { " **widens**" } else { "" };
+    let verdict = match (change.widens, change.is_allowed()) {
+        (false, _) => "",
+        (true, true) => " widens, as allowed",
+        (true, false) => " **widens**",
+    };
     let object = format!("{}{}{verdict}", code(&entry.object()), entry.presence());
     let clusters = clusters.iter().map(|name| code(name)).collect::<Vec<_>>().join(", ");
     let causes = lines(change.causes.iter().map(|cause| markdown(cause)).collect());

@@ -6,6 +6,7 @@ pub(crate) mod annotations;
 pub(crate) mod changes;
 mod diagnostic;
 pub(crate) mod explanation;
+pub(crate) mod gaps;
 mod markdown;
 mod progress;
 pub(crate) mod report;
@@ -23,6 +24,7 @@ use exportgate_core::{Code, Finding, Source, Warnings, printable};
 use serde::Serialize;
 
 pub(crate) use diagnostic::Diagnostics;
+use gaps::Gaps;
 use progress::Progress;
 pub(crate) use table::{Cell, Table, fitted};
 
@@ -42,6 +44,7 @@ pub(crate) struct Console {
     pub shows_caveats: bool,
     progress: Progress,
     pub diagnostics: Diagnostics,
+    pub gaps: Gaps,
 }
 
 impl Console {
@@ -51,6 +54,7 @@ impl Console {
             shows_caveats: true,
             progress: Progress::default(),
             diagnostics: Diagnostics::default(),
+            gaps: Gaps::default(),
         }
     }
 
@@ -131,6 +135,20 @@ impl Console {
     pub(crate) fn caution(&self, message: &str) {
         let label = style::paint(style::WARNING, "warning");
         self.aside(|out| writeln!(out, "{label}: {}", printable(message)));
+    }
+
+    /// Tells on standard error of all that was not rendered, unless that has been told.
+    pub(crate) fn tell_gaps(&mut self) {
+        let gaps = std::mem::take(&mut self.gaps);
+        gaps.rules_remark().inspect(|remark| self.caution(remark));
+        let label = style::paint(style::WARNING, format_args!("warning[{}]", Code::NotRendered));
+        self.aside(|out| {
+            let starts =
+                [format!("{label}: ")].into_iter().chain(std::iter::repeat("  ".to_owned()));
+            starts
+                .zip(gaps.lines())
+                .try_for_each(|(start, line)| writeln!(out, "{start}{}", printable(&line)))
+        });
     }
 
     /// Shows on standard error manifests that would fix what a command refuses.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::review::Write;
 use super::{escape, suspend};
+use crate::analysis::check::is_added;
 use crate::analysis::check::{check_clusters, on_object};
 use crate::base::{Code, Finding, Name, Severity, listed, printable};
 use crate::index::Cluster;
@@ -170,31 +171,6 @@ fn by_object(findings: &[Finding]) -> BTreeMap<Subject<'_>, Vec<&Finding>> {
         objects.entry(object).or_default().push(finding);
     }
     objects
-}
-
-/// Whether `finding`, one of an object's findings `now`, says more than its `earlier` ones did.
-fn is_added(finding: &Finding, earlier: &[&Finding], now: &[&Finding]) -> bool {
-    let is_alike =
-        |other: &&&Finding| (other.code, other.severity) == (finding.code, finding.severity);
-    let alike = || earlier.iter().filter(is_alike);
-    let is_reworded = || alike().all(|old| old.message != finding.message);
-    match finding.code {
-        // Fixing one fault can move the others to new positions in their lists.
-        Code::InvalidObject => {
-            is_reworded() && now.iter().filter(is_alike).count() >= alike().count()
-        }
-        Code::InvalidMarker | Code::RouteBroken => is_reworded(),
-        // An inherited `Never` is reported only once no guardrail says the same.
-        Code::ExportForbidden if finding.guardrail.is_none() => {
-            !alike().any(|old| old.entries == finding.entries)
-        }
-        Code::ExportForbidden | Code::RouteForbidden => !alike()
-            .any(|old| (&old.guardrail, &old.entries) == (&finding.guardrail, &finding.entries)),
-        _ => !alike().any(|old| {
-            let reached = |entry| old.entries.iter().any(|old| old == entry || &**old == "*");
-            old.guardrail == finding.guardrail && finding.entries.iter().all(reached)
-        }),
-    }
 }
 
 /// Whether the finding is on a managed value that the write leaves as it was.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::review::{User, Write};
 use super::{Operation, Response, ReviewResponse, judge_write};
-use crate::base::{Error, Name, Source};
+use crate::base::{Error, File, Name, Source};
 use crate::index::Fleet;
 use crate::load::{Found, recognize_along_the_path, scan};
 use crate::model::Object;
@@ -65,7 +65,8 @@ fn objects(source: &Source, default_namespace: &Name) -> Result<Vec<Object>, Err
         Found::Manifest(_, manifest) => objects.extend(manifest.to_object()),
         Found::Fault(fault) => faults.push(*fault),
         Found::Other(meta, node) => {
-            let manifest = recognize_along_the_path(meta, node, &source.name, default_namespace);
+            let manifest =
+                recognize_along_the_path(meta, node, &File::of(source), default_namespace);
             let route = manifest.and_then(Result::ok).filter(|it| it.header.id.kind.is_route());
             objects.extend(route.and_then(|route| route.to_object()));
         }

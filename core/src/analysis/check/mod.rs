@@ -4,6 +4,7 @@
 //! cluster than a decision does. The other checks compare objects, namespaces or clusters.
 
 mod backends;
+mod baseline;
 mod cluster_local;
 mod copies;
 mod destinations;
@@ -26,6 +27,8 @@ mod waypoint;
 
 use std::collections::BTreeMap;
 
+pub use baseline::Checked;
+pub(crate) use baseline::{check_against, is_added};
 pub(crate) use cluster_local::Hosts;
 pub(crate) use entry_points::{coverage_of_leg, forbidden_routes};
 pub(crate) use filter::{is_guarded_gateway, no_clusters, unguarded_gateways};
@@ -37,7 +40,7 @@ pub(crate) use single::on_object;
 pub(crate) use waypoint::waypoint_of;
 
 use crate::base::{Code, Finding, Name, Severity};
-use crate::index::{Cluster, Directory, Fleet, Rules};
+use crate::index::{Cluster, Directory, Fleet, NotRendered, Rules};
 use crate::load::kind_along_the_path;
 use crate::model::{ControlPlane, Coverage, Field, Guardrail, Kind, Need};
 use crate::policy::{Inbound, Resolver, mesh_profile};
@@ -53,6 +56,7 @@ pub(crate) fn check(fleet: &Fleet) -> Vec<Finding> {
         all.max_by_key(|finding| finding.severity)
     };
     findings.extend(fleet.notes.iter().filter(|note| !is_on_workload(note)).filter_map(gravest));
+    findings.extend(fleet.not_rendered.iter().map(NotRendered::finding));
     findings.sort_by(Finding::by_place);
     // Two exceptions that may both be the one that decides can leave the same limit.
     findings.dedup_by(|a, b| a.guardrail.is_some() && a == b);

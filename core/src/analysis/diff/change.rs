@@ -10,6 +10,7 @@ use crate::base::{Finding, display_variant_names, printable};
 
 /// What a change of the input does.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Diff {
     /// Whether anyone gains anything.
@@ -19,6 +20,12 @@ pub struct Diff {
     /// The routes that the change breaks, as `check` reports them on the new input.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
+    /// The clusters that were not compared, since only others were read live.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_compared: Vec<Arc<str>>,
+    /// The parts that neither input has rendered, and that are the same in both.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_rendered: Vec<String>,
 }
 
 /// What happens to one object in one cluster.
@@ -28,7 +35,8 @@ pub struct Diff {
 pub struct Change {
     /// The object's cluster.
     pub cluster: Arc<str>,
-    /// `Service`, `Gateway`, one of Istio's kinds, a network policy's, or `ExportMesh`.
+    /// `Service`, `Gateway`, one of Istio's kinds, a network policy's, `ExportMesh`, or what deploys
+    /// a part that was not rendered.
     pub kind: Arc<str>,
     /// The object's namespace, which is empty for the ExportMesh.
     pub namespace: Arc<str>,
@@ -66,6 +74,7 @@ pub enum Presence {
 
 /// Access that only one of the two inputs gives.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Access {
     /// What stands in its way in the other input.
@@ -80,6 +89,12 @@ pub struct Access {
     pub example: Option<Box<ExampleCall>>,
     /// False where the rules were not compared to the end, so that the access may not exist.
     pub certain: bool,
+    /// Whether it is a new Service's, and the old rules give as much to any Service like it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_unchanged_policy: bool,
+    /// Whether [`Diff::allow`] has let it pass.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allowed: bool,
 }
 
 /// What gives or withholds access.
@@ -109,6 +124,25 @@ pub enum Aspect {
     Import,
     /// Whether a guardrail holds for a Service.
     Guardrail,
+    /// Whatever a part of the repository holds that was not rendered.
+    NotRendered,
+}
+
+impl Aspect {
+    pub(super) const ALL: &[Self] = &[
+        Self::Export,
+        Self::ExportTo,
+        Self::Consumers,
+        Self::Ports,
+        Self::Filter,
+        Self::Publishing,
+        Self::NetworkPolicy,
+        Self::Route,
+        Self::Authorization,
+        Self::Import,
+        Self::Guardrail,
+        Self::NotRendered,
+    ];
 }
 
 display_variant_names!(Presence, Aspect);
@@ -129,7 +163,8 @@ impl Access {
 
     pub(super) fn new(aspect: Aspect, who: &str) -> Self {
         let who = printable(who).into_owned();
-        Self { aspect, who, names: Vec::new(), example: None, certain: true }
+        let (names, example, by_unchanged_policy, allowed) = Default::default();
+        Self { aspect, who, names, example, certain: true, by_unchanged_policy, allowed }
     }
 
     /// Access that cannot be ruled out.

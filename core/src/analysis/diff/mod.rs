@@ -5,6 +5,7 @@
 //! formula for the calls that they allow, and a search looks for a call that
 //! only one side allows. A gain is reported unless the search proves that there is no such call.
 
+mod allow;
 mod audit;
 mod causes;
 mod change;
@@ -14,6 +15,7 @@ mod formula;
 mod gains;
 mod guardrails;
 mod istio;
+mod not_rendered;
 mod permissions;
 mod publishing;
 mod requests;
@@ -27,6 +29,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::ops::ControlFlow;
 
+pub use allow::Allowance;
 pub(crate) use audit::gains_of_write;
 pub use change::{Access, Aspect, Change, Diff, Presence};
 pub use example::ExampleCall;
@@ -34,7 +37,7 @@ pub use example::ExampleCall;
 use crate::analysis::check::Routes;
 use crate::analysis::decide::Decision;
 use crate::base::{Error, Finding, Name, joined};
-use crate::index::{Cluster, Fleet};
+use crate::index::{Cluster, Earlier, Fleet};
 use crate::model::network::{self, may_admit_more};
 use crate::model::{Kind, Object, ObjectId};
 use crate::policy::{Resolution, Resolver};
@@ -48,18 +51,32 @@ type Pair<T> = [Option<T>; 2];
 pub(crate) fn diff(fleet: &Fleet, new: &Fleet) -> Result<Diff, Error> {
     fleet.validate()?;
     new.validate()?;
+    let earlier = Earlier::beside(fleet, new);
+    let (old, unread) = (earlier.fleet(), &earlier.unread);
+    let [had, has] = [old, new].map(|it| it.clusters.keys().chain(unread).collect());
     let (mut changes, mut findings) = (Vec::new(), Vec::new());
-    for (name, [before, after]) in paired([Some(&fleet.clusters), Some(&new.clusters)]) {
+    let clusters = paired([Some(&old.clusters), Some(&new.clusters)]);
+    for (name, [before, after]) in clusters.filter(|(name, _)| !unread.contains(*name)) {
         findings.extend(newly_broken_routes([before, after]));
         let known = KnownObjects::new(&before.into_iter().chain(after).collect::<Vec<_>>());
-        let [had, has] = [fleet, new].map(|it| it.clusters.keys().collect());
+        changes.extend(not_rendered::changes(name, [before.and(Some(old)), after.and(Some(new))]));
         let before = before.map(|cluster| Side::new(cluster, &known, &had, &has));
         let after = after.map(|cluster| Side::new(cluster, &known, &has, &had));
         let review =
             Review { cluster: name, sides: [before.as_ref(), after.as_ref()], is_whole: true };
-        changes.extend(review.changes());
+        let mut own = review.changes();
+        if let [Some(before), Some(after)] = review.sides {
+            allow::mark_inherited(&mut own, [before.cluster, after.cluster]);
+        }
+        changes.extend(own);
     }
-    Ok(Diff { widens: changes.iter().any(|change| change.widens), changes, findings })
+    Ok(Diff {
+        widens: changes.iter().any(|change| change.widens),
+        not_compared: unread.iter().cloned().collect(),
+        not_rendered: not_rendered::unchanged(new, &changes),
+        changes,
+        findings,
+    })
 }
 
 fn newly_broken_routes(clusters: Pair<&Cluster>) -> Vec<Finding> {

@@ -12,7 +12,7 @@ mod yaml;
 
 pub(crate) use fault::Fault;
 pub(crate) use node::{Entry, Node, Span, Spanned, Value};
-pub(crate) use read::{OnlyChecked, read, read_at};
+pub(crate) use read::{OnlyChecked, bare_tilde, read, read_at};
 
 /// How deep lists and maps may nest.
 const MAX_DEPTH: usize = 128;

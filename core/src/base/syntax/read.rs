@@ -99,7 +99,7 @@ impl Node<'_> {
     }
 }
 
-fn bare_tilde() -> Fault {
+pub(crate) fn bare_tilde() -> Fault {
     Fault::new("a bare `~` is null in YAML").help("quote it: \"~\"")
 }
 

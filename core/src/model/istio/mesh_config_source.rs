@@ -36,8 +36,7 @@ impl FromManifest for MeshConfigSource {
     fn is_relevant(kind: Kind, node: &Node<'_>) -> bool {
         match kind {
             Kind::ConfigMap => node.entry(&["data", "mesh"]).is_some(),
-            _ if lacks_istiod(node) => false,
-            _ => is_written(node) || operator_defaults(node) == Defaults::Ambient,
+            _ => !lacks_istiod(node),
         }
     }
 

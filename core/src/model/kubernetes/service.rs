@@ -139,6 +139,17 @@ impl Service {
         }
     }
 
+    /// The Service as policies select it, without what its owner asks for.
+    pub(crate) fn without_requests(&self) -> Self {
+        let is_request = |key: &str| MarkerKey::ALL.iter().any(|marker| marker.name() == key);
+        Self {
+            labels: self.labels.iter().filter(|(key, _)| !is_request(key)).collect(),
+            ports: self.ports.clone(),
+            target_ports: self.target_ports.clone(),
+            ..Self::hypothetical(self.header.namespace(), self.header.name())
+        }
+    }
+
     pub(crate) fn subject(&self) -> Subject<'_> {
         Subject::named(self.header.name(), Some(&self.labels))
     }

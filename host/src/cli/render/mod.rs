@@ -95,8 +95,9 @@ impl Render {
             (None, _) => NetworkNeed::Nothing,
         };
         let manifests = self.input.read_with(need, console)?;
-        let sources = &manifests.sources().to_vec();
+        let sources = &manifests.applied_sources();
         let fleet = &manifests.into_fleet(console)?;
+        fleet.check_built()?;
         let Self { plan, output, .. } = self;
         let job = Job { fleet, sources, cluster: self.cluster.as_deref(), plan, output, console };
         match self.target {

@@ -1,0 +1,137 @@
+//! Reads a folder as it deploys: through Flux, Argo CD, kustomize and Helm.
+//!
+//! `survey` finds the folder's units, and `roots` those that nothing else deploys. `follow` goes
+//! from each deployer to its objects. Whatever cannot be rendered leaves a `gap`.
+//!
+//! May use: nothing.
+
+mod alternatives;
+mod argo;
+mod checkout;
+mod deployer;
+mod fetch;
+mod flagger;
+mod flux;
+mod follow;
+mod gap;
+mod helm;
+mod job;
+mod json;
+mod known;
+mod kustomize;
+mod object;
+mod program;
+mod reading;
+mod roots;
+mod stage;
+mod survey;
+mod tree;
+mod written;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use exportgate_core::Source;
+use exportgate_core::repository::{Cause, NotRendered, Outline};
+use wildmatch::WildMatch;
+
+pub(crate) use checkout::Checkout;
+use deployer::Deployer;
+use job::Context;
+use json::Json;
+use object::Object;
+pub(crate) use reading::{Account, Reading, Rendered};
+use roots::Deployment;
+use survey::Shape;
+use written::Written;
+
+/// How a folder is read.
+pub(crate) struct Settings<'s> {
+    /// The one cluster that it is for.
+    pub cluster: Option<&'s str>,
+    /// For a chart that nothing gives one.
+    pub namespace: &'s str,
+    pub fetch: bool,
+    pub exclude: &'s Exclusions,
+    /// What was deployed before a change, by paths within the folder.
+    pub was_deployed: &'s BTreeSet<PathBuf>,
+    /// Every file of the input, as it stands. It is asked for the ExportMesh, if a generator needs that.
+    pub whole_input: &'s (dyn Fn() -> Vec<Source> + Sync),
+}
+
+/// What `--exclude` leaves out.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Exclusions(Vec<WildMatch>);
+
+impl Exclusions {
+    pub(crate) fn new(globs: &[String]) -> Self {
+        Self(globs.iter().map(|glob| WildMatch::new(glob.trim_end_matches('/'))).collect())
+    }
+
+    /// By its name, or by its path within the folder that is read.
+    pub(crate) fn matches(&self, within: &Path) -> bool {
+        let Some(name) = within.file_name().map(|name| name.to_string_lossy()) else {
+            return false;
+        };
+        self.0.iter().any(|glob| glob.matches(&name) || glob.matches(&within.to_string_lossy()))
+    }
+}
+
+/// A file of the folder.
+#[derive(Debug)]
+pub(crate) struct Found {
+    pub within: PathBuf,
+    /// What messages call it.
+    pub name: String,
+    pub source: Result<Source, exportgate_core::Error>,
+}
+
+impl Found {
+    fn folder(&self) -> &Path {
+        self.within.parent().unwrap_or(&self.within)
+    }
+
+    fn text(&self) -> &str {
+        self.source.as_ref().map_or("", |source| &source.text)
+    }
+
+    /// A larger one is a dump of a cluster, which is not parsed twice on the chance of a reference.
+    fn is_small(&self) -> bool {
+        self.text().len() < 1 << 20
+    }
+}
+
+/// Whether a file that is no manifest tells of objects all the same.
+pub(crate) fn is_foreign(file: &Path) -> bool {
+    tree::has_extension(file, &["jsonnet"]) || file.ends_with("helmfile.yaml.gotmpl")
+}
+
+pub(crate) fn read(checkout: &Checkout, found: &[Found], settings: &Settings<'_>) -> Reading {
+    let context = Context::new(checkout, settings);
+    let units = survey::survey(&context, found);
+    let is_repository = checkout.folder.join(".git").exists()
+        || units.iter().any(|unit| unit.shape != Shape::File || unit.may_be_gitops);
+    let mut deployment = Deployment::of(&context, &units, found);
+    let top = checkout.folder.file_name().unwrap_or_default().to_string_lossy();
+    alternatives::name_clusters(&mut deployment.roots, &top);
+    Reading::of(&context, deployment, is_repository)
+}
+
+fn has_deployers(text: &str) -> bool {
+    Deployer::mentioned_in(text).next().is_some()
+}
+
+/// The deployers in a file that is read by itself. Without its folder, they lead nowhere.
+pub(crate) fn unfollowed(source: &Source) -> Vec<NotRendered> {
+    let documents = has_deployers(&source.text).then(|| Outline::of(source).ok()).flatten();
+    let gap = |outline: Outline| {
+        let place = Written::of(&outline, &exportgate_core::Place::start_of(&source.name)).place;
+        let object = Object::new(outline.json, Written::at(place.clone()));
+        let reason = "it is followed only when `-f` is given a folder, without `--raw`".to_owned();
+        let mut gap =
+            NotRendered::new(object.kind(), &object.path(), Cause::Unsupported, reason, place);
+        (gap.cluster, gap.fingerprint) = (source.cluster.clone(), gap::hash(object.at("/spec")));
+        Deployer::of(&object).and(Some(gap))
+    };
+    documents.into_iter().flatten().filter_map(gap).collect()
+}
