@@ -30,7 +30,7 @@ impl Gaps {
         let titles: BTreeSet<_> = self.parts.values().flat_map(BTreeMap::keys).collect();
         let mut lines = Vec::from_iter((!titles.is_empty()).then(|| {
             let count = counted(titles.len(), "part");
-            format!("objects are missing from {count} of the input; `exportgate inputs` tells more")
+            format!("this leaves out {count} of the input; `exportgate inputs` tells more")
         }));
         for (cause, parts) in &self.parts {
             let mut by_reason = BTreeMap::<_, Vec<_>>::new();
@@ -67,8 +67,12 @@ pub(crate) fn heading(cause: Cause) -> &'static str {
     }
 }
 
-pub(super) fn listed(names: Vec<&String>) -> String {
-    let more = names.len().saturating_sub(MAX_NAMES);
-    let shown: Vec<_> = names.into_iter().take(MAX_NAMES).map(String::as_str).collect();
-    shown.join(", ") + &if more == 0 { String::new() } else { format!(" and {more} more") }
+/// Titles such as "HelmRelease `a`", with a kind said once for all that follow it.
+pub(super) fn listed(titles: Vec<&String>) -> String {
+    let (more, mut last_kind) = (titles.len().saturating_sub(MAX_NAMES), "");
+    let shown = titles.into_iter().take(MAX_NAMES).map(|title| {
+        let (kind, name) = title.split_at(title.find('`').unwrap_or_default());
+        if std::mem::replace(&mut last_kind, kind) == kind { name } else { title }
+    });
+    shown.collect::<Vec<_>>().join(", ") + &if more == 0 { String::new() } else { format!(" and {more} more") }
 }

@@ -1,22 +1,22 @@
 //! Overlays that define the same objects cannot be in one cluster, so each folder is a cluster.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::Path;
 
 use super::deployer::Deployer;
+use super::json::Json;
 use super::object::Object;
 use super::roots::Root;
 
 /// Gives a cluster to each root that is an alternative to another. `top` is the name of the folder
-/// that is read.
-pub(super) fn name_clusters(roots: &mut [Root<'_>], top: &str) {
-    let is_open = |root: &&mut Root<'_>| {
-        root.cluster.is_none()
-            && (root.has_gitops() || root.parts.iter().any(|it| it.kind != "file"))
-    };
+/// that is read, and `namespace` that of objects which have none.
+pub(super) fn name_clusters(roots: &mut [Root<'_>], top: &str, namespace: &str) {
+    // Loose rules are meant for all that is beside them.
+    let has_rules = |root: &Root<'_>| root.own_objects().any(|it| it.group() == "exportgate.io");
+    let is_open = |root: &&mut Root<'_>| root.cluster.is_none() && !(is_loose(root) && has_rules(root));
     let mut roots: Vec<_> = roots.iter_mut().filter(is_open).collect();
-    for group in groups(&roots).into_iter().filter(|group| group.len() > 1) {
+    for group in groups(&roots, namespace) {
         let folders: Vec<_> =
             group.iter().filter_map(|at| Some(roots.get(*at)?.folder.clone())).collect();
         let names = names(&folders.iter().map(AsRef::as_ref).collect::<Vec<_>>(), top);
@@ -32,7 +32,7 @@ pub(super) fn name_clusters(roots: &mut [Root<'_>], top: &str) {
         is_cluster(root) || roots.iter().any(|other| is_cluster(other) && are_siblings(root, other))
     };
     let following: Vec<_> =
-        roots.iter().map(|root| root.cluster.is_none() && follows(root)).collect();
+        roots.iter().map(|root| root.cluster.is_none() && !is_loose(root) && follows(root)).collect();
     for (root, _) in roots.iter_mut().zip(following).filter(|(_, follows)| *follows) {
         root.cluster = Some(own_name(&root.folder, top));
     }
@@ -44,31 +44,37 @@ fn are_siblings(one: &Root<'_>, other: &Root<'_>) -> bool {
         && one.units.iter().any(|unit| other.units.iter().any(|it| unit.shares_a_base_with(it)))
 }
 
-/// The positions of the roots, with those together that share an object.
-fn groups(roots: &[&mut Root<'_>]) -> Vec<BTreeSet<usize>> {
+/// Files that are applied as they stand. Two such folders are never alternatives to each other.
+fn is_loose(root: &Root<'_>) -> bool {
+    !root.has_gitops() && root.parts.iter().all(|part| part.kind == "file" || part.depth > 0)
+}
+
+/// What a root is about: its Services and its deployers, or else whatever else exportgate reads.
+fn subjects<'r>(root: &'r Root<'_>, namespace: &'r str) -> BTreeSet<[&'r str; 3]> {
+    let is_main = |it: &&Object| (it.group(), it.kind()) == ("", "Service") || Deployer::of(it).is_some();
+    let has_main = root.own_objects().any(|it| is_main(&it));
     // Apps that live side by side often both bring their Namespace.
-    let counts =
-        |it: &&Object| it.is_read() && it.kind() != "Namespace" || Deployer::of(it).is_some();
-    let mut sharing = BTreeMap::<_, BTreeSet<usize>>::new();
+    let is_other = |it: &&Object| it.is_read() && it.kind() != "Namespace" && !is_loose(root);
+    let objects = root.own_objects().filter(|it| if has_main { is_main(it) } else { is_other(it) });
+    objects.map(|it| [it.kind(), it.text("/metadata/namespace").unwrap_or(namespace), it.name()]).collect()
+}
+
+/// The positions of the roots that are alternatives, group by group. Two are if they share most of
+/// the smaller one's subjects; two apps may well share a database.
+fn groups(roots: &[&mut Root<'_>], namespace: &str) -> Vec<BTreeSet<usize>> {
+    let all: Vec<_> = roots.iter().map(|root| (subjects(root, namespace), is_loose(root), root)).enumerate().collect();
+    // One that does not build has no objects to tell by.
+    let is_unbuilt = |root: &Root<'_>| root.own_objects().next().is_none() && root.parts.iter().any(|it| !it.record.gaps.is_empty());
     let mut links = Vec::new();
-    for (at, root) in roots.iter().enumerate() {
-        let own = || root.parts.iter().filter(|part| part.depth == 0);
-        for object in own().flat_map(|part| &part.objects).map(|it| &**it).filter(counts) {
-            sharing.entry((object.kind(), object.path())).or_default().insert(at);
-        }
-        // One that does not build has no objects to tell by.
-        if own().all(|part| part.objects.is_empty() && !part.record.gaps.is_empty()) {
-            links.push(
-                (0..)
-                    .zip(roots)
-                    .filter(|(_, other)| are_siblings(root, other))
-                    .map(|(at, _)| at)
-                    .collect(),
-            );
-        }
+    for (at, (own, _, root)) in all.iter().filter(|(_, (_, is_loose, _))| !is_loose) {
+        let alike = all.iter().filter(|(_, (others, _, other))| {
+            2 * own.intersection(others).count() > own.len().min(others.len())
+                || is_unbuilt(root) && are_siblings(root, other)
+        });
+        links.push(alike.map(|(other, _)| *other).chain([*at]).collect::<BTreeSet<_>>());
     }
     let mut groups = Vec::<BTreeSet<usize>>::new();
-    for mut link in sharing.into_values().chain(links).filter(|link| link.len() > 1) {
+    for mut link in links.into_iter().filter(|link| link.len() > 1) {
         let joined: Vec<_> = groups.extract_if(.., |group| !group.is_disjoint(&link)).collect();
         link.extend(joined.into_iter().flatten());
         groups.push(link);

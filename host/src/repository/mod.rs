@@ -113,7 +113,7 @@ pub(crate) fn read(checkout: &Checkout, found: &[Found], settings: &Settings<'_>
         || units.iter().any(|unit| unit.shape != Shape::File || unit.may_be_gitops);
     let mut deployment = Deployment::of(&context, &units, found);
     let top = checkout.folder.file_name().unwrap_or_default().to_string_lossy();
-    alternatives::name_clusters(&mut deployment.roots, &top);
+    alternatives::name_clusters(&mut deployment.roots, &top, settings.namespace);
     Reading::of(&context, deployment, is_repository)
 }
 

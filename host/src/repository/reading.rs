@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use exportgate_core::repository::{Cause, NotRendered, Outline};
-use exportgate_core::{Input, Options, Place, Source};
+use exportgate_core::{Place, Source};
 use serde::Serialize;
 
 use super::argo::IN_CLUSTER;
@@ -166,20 +166,11 @@ impl Reading {
         let has_rules = text.contains("exportgate.io/v") && !text.contains("ExportTest");
         let is_loose =
             unit.shape == Shape::File && !context.settings.was_deployed.contains(&found.within);
-        let has_objects = || {
-            found.source.as_ref().is_ok_and(|it| {
-                text.contains("apiVersion") && Input::new(Options::default()).read(it)
-            })
-        };
         let (kind, name) = unit.title();
         if has_rules && is_loose {
             self.files.push((found.within.clone(), cluster));
             self.account.undeployed_rules.push(found.name.clone());
-        } else if kind != "file"
-            || matches!(unit.shape, Shape::Foreign(_))
-            || super::has_deployers(text)
-            || has_objects()
-        {
+        } else if unit.may_have_objects(context) {
             let reason = if unit.shape == Shape::Fragment {
                 "no kustomization includes it"
             } else {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use exportgate_core::layout::cluster_folder;
 use rayon::prelude::*;
 
-use super::Found;
+use super::object::Object;
+use super::{Found, has_deployers};
 use super::deployer::Deployer;
 use super::follow::{Part, follow};
 use super::job::{Context, Job};
@@ -45,16 +46,15 @@ impl Root<'_> {
         self.has_gitops() && self.deployed().any(|part| part.record.is_here)
     }
 
-    fn deploy(&mut self, context: &Context<'_>, known: &Known) {
-        let has_deployers = self
-            .units
-            .iter()
-            .any(|unit| Deployer::mentioned_in(unit.found.text()).next().is_some());
-        let is_alone = self.units.iter().all(|unit| unit.shape == Shape::File);
-        let starts = self
-            .units
-            .par_iter()
-            .map(|unit| unit.render(context, has_deployers || !is_alone && unit.found.is_small()));
+    /// The objects of its units themselves. Those of a loose file are there only if it was parsed.
+    pub(super) fn own_objects(&self) -> impl Iterator<Item = &Object> {
+        self.parts.iter().filter(|part| part.depth == 0).flat_map(|part| &part.objects).map(|it| &**it)
+    }
+
+    /// In a folder of nothing but plain manifests, `is_plain`, no file is parsed here.
+    fn deploy(&mut self, context: &Context<'_>, known: &Known, is_plain: bool) {
+        let is_parsed = |file: &Found| !is_plain && (file.is_small() || has_deployers(file.text()));
+        let starts = self.units.par_iter().map(|unit| unit.render(context, is_parsed(unit.found)));
         self.parts = follow(context, known.clone(), starts.collect());
     }
 
@@ -77,6 +77,7 @@ pub(super) struct Deployment<'u> {
 impl<'u> Deployment<'u> {
     pub(super) fn of(context: &Context<'_>, units: &'u [Unit<'u>], found: &[Found]) -> Self {
         let (known, mut deployment) = (sources(context, found), Self::default());
+        let is_plain = units.iter().all(|it| it.shape == Shape::File && !has_deployers(it.found.text()));
         let (mut entries, mut others): (Vec<_>, Vec<_>) = grouped(units)
             .into_iter()
             .partition(|root| root.units.iter().any(|unit| unit.may_be_gitops));
@@ -90,7 +91,7 @@ impl<'u> Deployment<'u> {
         });
         for mut root in entries {
             root.give_up(&deployment.used);
-            root.deploy(context, &known);
+            root.deploy(context, &known, is_plain);
             deployment.add(root);
         }
         let deploys_clusters =
@@ -113,7 +114,7 @@ impl<'u> Deployment<'u> {
             let mut due: Vec<_> = others.extract_if(.., is_due).collect();
             due.par_iter_mut().for_each(|root| {
                 root.give_up(&deployment.used);
-                root.deploy(context, &known);
+                root.deploy(context, &known, is_plain);
             });
             due.into_iter().for_each(|root| deployment.add(root));
         }

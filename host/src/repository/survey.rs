@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use exportgate_core::Place;
+use exportgate_core::{Input, Options, Place, Source};
 use exportgate_core::layout::{FileRole, cluster_folder};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::Found;
+use super::{Found, has_deployers};
 use super::deployer::Deployer;
 use super::follow::Part;
 use super::gap::{Gap, Result};
@@ -157,6 +157,17 @@ impl Unit<'_> {
 
     pub(super) fn place(&self) -> Place {
         Place::start_of(&self.found.name)
+    }
+
+    /// Whether anything that exportgate reads or follows may come of it, by the text of its files.
+    pub(super) fn may_have_objects(&self, context: &Context<'_>) -> bool {
+        let (mut job, tree) = (Job::new(context, self.place()), context.checkout.tree());
+        let has_objects = |source: Source| {
+            has_deployers(&source.text) || source.text.contains("helmCharts") || source.text.contains("apiVersion") && Input::new(Options::default()).read(&source)
+        };
+        let files = self.includes.iter().chain([&self.file]);
+        matches!(self.shape, Shape::Chart | Shape::Foreign(_))
+            || files.filter_map(|file| job.text(&tree, file).ok()).any(has_objects)
     }
 
     fn find_included(&self, context: &Context<'_>) -> Result<BTreeSet<PathBuf>> {

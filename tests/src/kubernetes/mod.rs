@@ -28,8 +28,8 @@ pub use proxy::{Fault, FaultProxy, Traffic};
 use crate::daemon::{Daemon, Port};
 use crate::webhook::Connection;
 
-/// The API server records this user's requests in `audit.log`, in its folder.
-pub const AUDITED_USER: &str = "audited";
+/// The API server records the requests in this namespace in `audit.log`, in its folder.
+pub const AUDITED_NAMESPACE: &str = "trail";
 
 /// One of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl` and `helm`.
 pub fn tool(name: &str) -> Result<Command> {
@@ -84,7 +84,7 @@ impl ApiServer {
             .collect();
         fs::write(file("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
 
-        let rules = json!([{"level": "Metadata", "users": [AUDITED_USER]}]);
+        let rules = json!([{"level": "Metadata", "namespaces": [AUDITED_NAMESPACE]}]);
         let audit = json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": rules});
         fs::write(file("audit.json"), audit.to_string())?;
 

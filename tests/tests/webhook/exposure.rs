@@ -4,7 +4,7 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use exportgate_tests::daemon::eventually;
-use exportgate_tests::kubernetes::AUDITED_USER;
+use exportgate_tests::kubernetes::AUDITED_NAMESPACE;
 use exportgate_tests::lapse::sees_it_lapse;
 use serde_json::{Value, json};
 
@@ -52,7 +52,7 @@ fn a_route_from_a_forbidden_entry_point_is_refused() -> Result<()> {
     };
     admin().apply(&route("internal-a"))?.ok()?;
     refuses(admin().apply(&route("public"))?, "Gateway `infra/public`")?;
-    let bound = "gateways: [infra/public], http: [{route: [{destination: {host: api.vault.svc.cluster.local}}]}]";
+    let bound = "hosts: [vault.example], gateways: [infra/public], http: [{route: [{destination: {host: api.vault.svc.cluster.local}}]}]";
     refuses(
         admin().apply(&manifest("VirtualService shop/vault", "", bound))?,
         "[route-forbidden]",
@@ -118,8 +118,8 @@ fn an_exception_lifts_only_its_own_fields_and_lapses_with_no_write() -> Result<(
 fn a_write_that_widens_is_in_the_log_and_in_the_api_servers_audit_log() -> Result<()> {
     let private = manifest("ServiceExportPolicy trail/private", "", "exportTo: ['.']");
     let both = [service("trail", "api", &export_to(".")), service("trail", "db", "")].concat();
-    admin().apply(&[namespace("trail", ""), private, both].concat())?.ok()?;
-    let user = SHARED.1.user(AUDITED_USER, &["developers"])?;
+    admin().apply(&[namespace(AUDITED_NAMESPACE, ""), private, both].concat())?.ok()?;
+    let user = SHARED.1.user("tracked", &["developers"])?;
     let delete = ["delete", "serviceexportpolicy", "private", "-n", "trail"];
     eventually("the webhook has the Services", || {
         user.kubectl(&[&delete[..], &["--dry-run=server"]].concat())?.ok()?;
@@ -134,7 +134,7 @@ fn a_write_that_widens_is_in_the_log_and_in_the_api_servers_audit_log() -> Resul
         text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     };
     let logged = lines(&SHARED.0.process.log());
-    let of_user = |it: &&Value| it["user"] == AUDITED_USER && it["dry_run"] == false;
+    let of_user = |it: &&Value| it["user"] == "tracked" && it["dry_run"] == false;
     let logged: Vec<_> = logged.iter().filter(of_user).collect();
     assert_eq!(logged.iter().map(|it| &it["operation"]).collect::<Vec<_>>(), ["UPDATE", "DELETE"]);
     assert_eq!(logged[0]["gain"], gain);
@@ -142,7 +142,7 @@ fn a_write_that_widens_is_in_the_log_and_in_the_api_servers_audit_log() -> Resul
         let events = lines(&fs::read_to_string(SHARED.1.folder().join("audit.log"))?);
         let is_it = |it: &&Value| it["annotations"]["objects.exportgate.io/gain"] == gain;
         let event = events.iter().find(is_it).context("no event has the gain")?;
-        assert_eq!(event["annotations"]["objects.exportgate.io/user"], AUDITED_USER);
+        assert_eq!(event["annotations"]["objects.exportgate.io/user"], "tracked");
         Ok(())
     })
 }

@@ -54,6 +54,7 @@ impl<'a> SourceRef<'a> {
         path: &str,
     ) -> Result<(Tree, PathBuf)> {
         if let Some((generator, spec)) = artifact::find(self, around) {
+            job.record.from.push(format!("the artifact `{}`", self.name));
             let tree = artifact::assemble(job, around, generator, spec)?;
             let path = tree.resolve_from_root(path)?;
             return Ok((tree, path));
