@@ -120,7 +120,7 @@ impl Files {
         let mut found = Vec::new();
         for path in paths {
             let within = path.strip_prefix(folder).unwrap_or(&path).to_owned();
-            found.push(Found { within, name: display(&path), source: self.open(&path)? });
+            found.push(Found::new(within, display(&path), self.open(&path)?));
         }
         let settings = Settings {
             cluster,

@@ -74,5 +74,6 @@ pub(super) fn listed(titles: Vec<&String>) -> String {
         let (kind, name) = title.split_at(title.find('`').unwrap_or_default());
         if std::mem::replace(&mut last_kind, kind) == kind { name } else { title }
     });
-    shown.collect::<Vec<_>>().join(", ") + &if more == 0 { String::new() } else { format!(" and {more} more") }
+    shown.collect::<Vec<_>>().join(", ")
+        + &if more == 0 { String::new() } else { format!(" and {more} more") }
 }

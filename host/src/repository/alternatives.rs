@@ -14,7 +14,8 @@ use super::roots::Root;
 pub(super) fn name_clusters(roots: &mut [Root<'_>], top: &str, namespace: &str) {
     // Loose rules are meant for all that is beside them.
     let has_rules = |root: &Root<'_>| root.own_objects().any(|it| it.group() == "exportgate.io");
-    let is_open = |root: &&mut Root<'_>| root.cluster.is_none() && !(is_loose(root) && has_rules(root));
+    let is_open =
+        |root: &&mut Root<'_>| root.cluster.is_none() && !(is_loose(root) && has_rules(root));
     let mut roots: Vec<_> = roots.iter_mut().filter(is_open).collect();
     for group in groups(&roots, namespace) {
         let folders: Vec<_> =
@@ -31,8 +32,10 @@ pub(super) fn name_clusters(roots: &mut [Root<'_>], top: &str, namespace: &str) 
     let follows = |root: &Root<'_>| {
         is_cluster(root) || roots.iter().any(|other| is_cluster(other) && are_siblings(root, other))
     };
-    let following: Vec<_> =
-        roots.iter().map(|root| root.cluster.is_none() && !is_loose(root) && follows(root)).collect();
+    let following: Vec<_> = roots
+        .iter()
+        .map(|root| root.cluster.is_none() && !is_loose(root) && follows(root))
+        .collect();
     for (root, _) in roots.iter_mut().zip(following).filter(|(_, follows)| *follows) {
         root.cluster = Some(own_name(&root.folder, top));
     }
@@ -51,20 +54,30 @@ fn is_loose(root: &Root<'_>) -> bool {
 
 /// What a root is about: its Services and its deployers, or else whatever else exportgate reads.
 fn subjects<'r>(root: &'r Root<'_>, namespace: &'r str) -> BTreeSet<[&'r str; 3]> {
-    let is_main = |it: &&Object| (it.group(), it.kind()) == ("", "Service") || Deployer::of(it).is_some();
+    let is_main =
+        |it: &&Object| (it.group(), it.kind()) == ("", "Service") || Deployer::of(it).is_some();
     let has_main = root.own_objects().any(|it| is_main(&it));
     // Apps that live side by side often both bring their Namespace.
     let is_other = |it: &&Object| it.is_read() && it.kind() != "Namespace" && !is_loose(root);
     let objects = root.own_objects().filter(|it| if has_main { is_main(it) } else { is_other(it) });
-    objects.map(|it| [it.kind(), it.text("/metadata/namespace").unwrap_or(namespace), it.name()]).collect()
+    objects
+        .map(|it| [it.kind(), it.text("/metadata/namespace").unwrap_or(namespace), it.name()])
+        .collect()
 }
 
 /// The positions of the roots that are alternatives, group by group. Two are if they share most of
 /// the smaller one's subjects; two apps may well share a database.
 fn groups(roots: &[&mut Root<'_>], namespace: &str) -> Vec<BTreeSet<usize>> {
-    let all: Vec<_> = roots.iter().map(|root| (subjects(root, namespace), is_loose(root), root)).enumerate().collect();
+    let all: Vec<_> = roots
+        .iter()
+        .map(|root| (subjects(root, namespace), is_loose(root), root))
+        .enumerate()
+        .collect();
     // One that does not build has no objects to tell by.
-    let is_unbuilt = |root: &Root<'_>| root.own_objects().next().is_none() && root.parts.iter().any(|it| !it.record.gaps.is_empty());
+    let is_unbuilt = |root: &Root<'_>| {
+        root.own_objects().next().is_none()
+            && root.parts.iter().any(|it| !it.record.gaps.is_empty())
+    };
     let mut links = Vec::new();
     for (at, (own, _, root)) in all.iter().filter(|(_, (_, is_loose, _))| !is_loose) {
         let alike = all.iter().filter(|(_, (others, _, other))| {

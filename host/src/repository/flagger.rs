@@ -59,7 +59,8 @@ pub(super) fn made_by(canary: &Object, around: Neighbours<'_>) -> Vec<Object> {
         canary.makes(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": without_blanks(spec)}))
     };
     if !settings.list("/gateways").is_empty() {
-        let destinations = backends.each_ref().map(|host| json!({"destination": {"host": host}}));
+        let destinations =
+            backends.each_ref().map(|host| json!({"destination": {"host": host}, "weight": 50}));
         let hosts = [settings.list("/hosts"), &[name.into()]].concat();
         let spec = json!({"gateways": settings.at("/gateways"), "hosts": hosts, "http": [{"route": destinations}]});
         made.push(route("networking.istio.io/v1", "VirtualService", spec));

@@ -84,9 +84,20 @@ pub(crate) struct Found {
     /// What messages call it.
     pub name: String,
     pub source: Result<Source, exportgate_core::Error>,
+    /// Those that its text may have.
+    deployers: Vec<Deployer>,
 }
 
 impl Found {
+    pub(crate) fn new(
+        within: PathBuf,
+        name: String,
+        source: Result<Source, exportgate_core::Error>,
+    ) -> Self {
+        let deployers = source.iter().flat_map(|it| Deployer::mentioned_in(&it.text)).collect();
+        Self { within, name, source, deployers }
+    }
+
     fn folder(&self) -> &Path {
         self.within.parent().unwrap_or(&self.within)
     }

@@ -32,6 +32,8 @@ pub(crate) struct Account {
     pub not_rendered: Vec<NotRendered>,
     /// The names of the sources whose objects a controller makes.
     pub derived: BTreeSet<String>,
+    /// Those of them that have Services.
+    pub made_services: Vec<String>,
     /// The files that findings in rendered objects quote.
     pub quoted: Vec<Source>,
     /// The files that some deployer takes, by their paths within the folder.
@@ -62,6 +64,7 @@ impl Account {
         self.rendered.extend(more.rendered);
         self.not_rendered.extend(more.not_rendered);
         self.derived.extend(more.derived);
+        self.made_services.extend(more.made_services);
         self.quoted.extend(more.quoted);
         self.deployed.extend(more.deployed);
         self.undeployed_rules.extend(more.undeployed_rules);
@@ -144,6 +147,8 @@ impl Reading {
             self.sources.extend(
                 [to_source(&applied, &objects), to_source(&made, &derived)].map(in_cluster),
             );
+            let has_services = derived.iter().any(|it| it.kind() == "Service");
+            self.account.made_services.extend(has_services.then(|| made.clone()));
             self.account.derived.insert(made);
             self.account.quoted.extend(record.quoted);
         }

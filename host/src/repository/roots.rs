@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use exportgate_core::layout::cluster_folder;
+use exportgate_core::repository::Cause;
 use rayon::prelude::*;
 
-use super::object::Object;
-use super::{Found, has_deployers};
+use super::Found;
 use super::deployer::Deployer;
 use super::follow::{Part, follow};
 use super::job::{Context, Job};
 use super::known::{Cluster, Known};
+use super::object::Object;
 use super::survey::{Shape, Unit};
 
 /// Units that are applied together: those of a `clusters/NAME/`, the loose files of one folder, or
@@ -41,6 +42,13 @@ impl Root<'_> {
             .any(Deployer::is_gitops)
     }
 
+    /// Whether one of its own units does not build, so that nobody knows what it deploys.
+    fn has_failed(&self) -> bool {
+        let mut gaps =
+            self.parts.iter().filter(|part| part.depth == 0).flat_map(|it| &it.record.gaps);
+        gaps.any(|gap| gap.cause == Cause::Failed)
+    }
+
     /// Whether Flux or Argo CD takes something from this repository.
     fn deploys_from_here(&self) -> bool {
         self.has_gitops() && self.deployed().any(|part| part.record.is_here)
@@ -48,12 +56,16 @@ impl Root<'_> {
 
     /// The objects of its units themselves. Those of a loose file are there only if it was parsed.
     pub(super) fn own_objects(&self) -> impl Iterator<Item = &Object> {
-        self.parts.iter().filter(|part| part.depth == 0).flat_map(|part| &part.objects).map(|it| &**it)
+        self.parts
+            .iter()
+            .filter(|part| part.depth == 0)
+            .flat_map(|part| &part.objects)
+            .map(|it| &**it)
     }
 
     /// In a folder of nothing but plain manifests, `is_plain`, no file is parsed here.
     fn deploy(&mut self, context: &Context<'_>, known: &Known, is_plain: bool) {
-        let is_parsed = |file: &Found| !is_plain && (file.is_small() || has_deployers(file.text()));
+        let is_parsed = |file: &Found| !is_plain && (file.is_small() || !file.deployers.is_empty());
         let starts = self.units.par_iter().map(|unit| unit.render(context, is_parsed(unit.found)));
         self.parts = follow(context, known.clone(), starts.collect());
     }
@@ -77,7 +89,8 @@ pub(super) struct Deployment<'u> {
 impl<'u> Deployment<'u> {
     pub(super) fn of(context: &Context<'_>, units: &'u [Unit<'u>], found: &[Found]) -> Self {
         let (known, mut deployment) = (sources(context, found), Self::default());
-        let is_plain = units.iter().all(|it| it.shape == Shape::File && !has_deployers(it.found.text()));
+        let is_plain =
+            units.iter().all(|it| it.shape == Shape::File && it.found.deployers.is_empty());
         let (mut entries, mut others): (Vec<_>, Vec<_>) = grouped(units)
             .into_iter()
             .partition(|root| root.units.iter().any(|unit| unit.may_be_gitops));
@@ -100,8 +113,13 @@ impl<'u> Deployment<'u> {
         let is_idle = |root: &mut Root<'_>| {
             // Beside the clusters' own folders, a Flux Kustomization that none of them reaches is in no cluster.
             let is_stray = deploys_clusters
-                && root.deployed().all(|part| part.cluster.is_none() && part.kind != "Application");
-            is_governed && root.cluster.is_none() && (is_stray || !root.has_gitops())
+                && root
+                    .deployed()
+                    .all(|part| part.cluster.is_none() && !part.kind.starts_with("Application"));
+            is_governed
+                && root.cluster.is_none()
+                && !root.has_failed()
+                && (is_stray || !root.has_gitops())
         };
         let mut idle: Vec<_> = deployment.roots.extract_if(.., is_idle).collect();
         idle.extend(others.extract_if(.., is_idle));
@@ -160,8 +178,8 @@ fn sources(context: &Context<'_>, found: &[Found]) -> Known {
     let mut known = Known::default();
     for source in found
         .iter()
-        .filter(is_wanted)
         .filter(|it| it.is_small())
+        .filter(is_wanted)
         .filter_map(|it| it.source.as_ref().ok())
     {
         let objects = Job::new(context, exportgate_core::Place::start_of(&source.name))

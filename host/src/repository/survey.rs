@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use exportgate_core::{Input, Options, Place, Source};
 use exportgate_core::layout::{FileRole, cluster_folder};
+use exportgate_core::{Input, Options, Place, Source};
 use rayon::prelude::*;
 use serde_json::Value;
 
-use super::{Found, has_deployers};
-use super::deployer::Deployer;
 use super::follow::Part;
 use super::gap::{Gap, Result};
 use super::helm::{Chart, Release};
@@ -18,6 +16,7 @@ use super::json::Json;
 use super::kustomize;
 use super::object::Object;
 use super::tree::{has_extension, shown};
+use super::{Found, has_deployers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Shape {
@@ -102,7 +101,7 @@ pub(super) fn survey<'f>(context: &Context<'_>, found: &'f [Found]) -> Vec<Unit<
     units =
         units.into_iter().zip(kept).filter_map(|(unit, is_kept)| is_kept.then_some(unit)).collect();
 
-    let is_gitops = |file: &&Found| Deployer::mentioned_in(file.text()).any(Deployer::is_gitops);
+    let is_gitops = |file: &&Found| file.deployers.iter().any(|it| it.is_gitops());
     let gitops: Vec<_> =
         found.iter().filter(is_gitops).map(|it| context.checkout.folder.join(&it.within)).collect();
     for unit in units.iter_mut().filter(|unit| unit.is_applied()) {
@@ -163,7 +162,10 @@ impl Unit<'_> {
     pub(super) fn may_have_objects(&self, context: &Context<'_>) -> bool {
         let (mut job, tree) = (Job::new(context, self.place()), context.checkout.tree());
         let has_objects = |source: Source| {
-            has_deployers(&source.text) || source.text.contains("helmCharts") || source.text.contains("apiVersion") && Input::new(Options::default()).read(&source)
+            has_deployers(&source.text)
+                || source.text.contains("helmCharts")
+                || source.text.contains("apiVersion")
+                    && Input::new(Options::default()).read(&source)
         };
         let files = self.includes.iter().chain([&self.file]);
         matches!(self.shape, Shape::Chart | Shape::Foreign(_))
@@ -195,6 +197,7 @@ impl Unit<'_> {
     pub(super) fn render(&self, context: &Context<'_>, parse: bool) -> Part {
         let mut job = Job::new(context, self.place());
         let objects = match (self.shape, &self.found.source) {
+            (Shape::File, Ok(source)) if self.may_be_gitops => job.parse(source),
             (Shape::File, Ok(source)) if parse => Ok(job.parse(source).unwrap_or_default()),
             (Shape::File | Shape::Fragment, _) => Ok(Vec::new()),
             (Shape::Foreign(program), _) => {

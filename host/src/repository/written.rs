@@ -136,7 +136,7 @@ impl Written {
             self.add_within(outline, path, value);
         }
         let Some(place) = outline.places.get(&path.pointer).cloned() else { return };
-        if let (Some("patch" | "patchesStrategicMerge" | "values"), Some(text)) =
+        if let (Some("patch" | "patchesStrategicMerge" | "values" | "values.yaml"), Some(text)) =
             (path.keys.last().map(String::as_str), value.as_str())
         {
             self.embed(outline, &path.pointer, text, &place);

@@ -83,18 +83,18 @@ fn more_than_a_gibibyte_is_refused_unread() {
 }
 
 #[test]
-fn a_kustomization_needs_its_program_at_the_top_and_is_reported_further_down() {
+fn raw_needs_a_program_for_a_kustomization_at_the_top_and_reports_one_further_down() {
     let folder = Folder::with(&[
         ("app/kustomization.yaml", "resources: [a.yaml]"),
         ("app/a.yaml", &service("a")),
     ]);
-    let refused = Run::of(folder.command("decide -f app").env("PATH", ""));
+    let refused = Run::of(folder.command("decide --raw -f app").env("PATH", ""));
     assert!(
         refused.stderr.contains("neither `kustomize` nor `kubectl` is installed"),
         "{}",
         refused.stderr
     );
-    let findings = folder.run("check -f . -o json").json();
+    let findings = folder.run("check --raw -f . -o json").json();
     assert_eq!(findings["findings"][0]["code"], "unbuilt-kustomization");
     assert_eq!(findings["findings"][0]["file"], "app/kustomization.yaml");
 }

@@ -20,6 +20,7 @@ mod headers;
 mod limits;
 mod manual;
 mod network;
+mod pull_requests;
 mod reading;
 mod releases;
 mod report;

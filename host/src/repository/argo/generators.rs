@@ -47,8 +47,10 @@ impl Generators<'_, '_> {
             "matrix" => self.matrix(settings.list("/generators"))?,
             "merge" => self.merged(settings)?,
             _ => {
-                return Err(Gap::unsupported(format!("its generator `{kind}` asks another system"))
-                    .decided_by(generator));
+                return Err(Gap::unsupported(format!(
+                    "its generator `{kind}` asks another system"
+                ))
+                .decided_by(generator));
             }
         };
         if let Some(values) = settings.get("values") {

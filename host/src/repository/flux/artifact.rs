@@ -93,7 +93,11 @@ pub(super) fn assemble(
             let mut content = Job::new(job.context, job.place.clone()).bytes(&tree, &file)?;
             match (step.text("/strategy"), files.get(&name)) {
                 (Some("Extract"), _) => {
-                    return Err(job.cannot_render(&tree, &start, "its artifact unpacks an archive"));
+                    return Err(job.cannot_render(
+                        &tree,
+                        &start,
+                        "its artifact unpacks an archive",
+                    ));
                 }
                 (Some("Merge"), Some((earlier, _))) => content = merged(earlier, &content)?,
                 _ => {}

@@ -394,7 +394,7 @@ export interface Finding {
   name?: string;
   /** The guardrail that forbids what the object asks for. */
   guardrail?: string;
-  /** What is at fault: the entries of an `exportTo` that Istio ignores; the namespaces (or `*`) or the way of publishing that the guardrail does not accept; the entry point and the Service of a forbidden route; the key that asks for an export; the clusters that lose an export; or the namespace of a gateway that does not see its backend. */
+  /** What is at fault: the entries of an `exportTo` that Istio ignores; the namespaces (or `*`) or the way of publishing that the guardrail does not accept; the entry point and the Service of a forbidden route; the key that asks for an export; the clusters that lose an export; the namespace of a gateway that does not see its backend; or why a part was not rendered. */
   entries?: string[];
   /** The source's name. */
   file: string;

@@ -1,6 +1,4 @@
-//! Kustomizations are built by a real `kubectl`.
-
-#![cfg(feature = "e2e")]
+//! Without `kustomize`, a real `kubectl` builds kustomizations, with `--raw` or without.
 
 use std::fs;
 use std::path::Path;
@@ -10,7 +8,7 @@ use exportgate_tests::exportgate;
 use exportgate_tests::kubernetes::{Outcome, tool};
 use serde_json::{Value, json};
 
-fn decide(files: &[(&str, &str)], path: &str) -> Result<Outcome> {
+fn decide(files: &[(&str, &str)], arguments: &str) -> Result<Outcome> {
     let folder = tempfile::tempdir()?;
     for (name, text) in files {
         let file = folder.path().join(name);
@@ -20,7 +18,11 @@ fn decide(files: &[(&str, &str)], path: &str) -> Result<Outcome> {
     let kubectl = tool("kubectl")?;
     let tools = Path::new(kubectl.get_program()).parent().context("no folder")?;
     let mut command = exportgate();
-    command.current_dir(&folder).env("PATH", tools).args(["decide", "-o", "json", "-f", path]);
+    command
+        .current_dir(&folder)
+        .env("PATH", tools)
+        .args(["decide", "-o", "json", "-f"])
+        .args(arguments.split(' '));
     Outcome::of(&mut command, "")
 }
 
@@ -37,21 +39,25 @@ fn each_clusters_overlay_is_built_with_its_namespace_and_labels() -> Result<()> 
         ("fleet/clusters/east/kustomization.yaml", &*exported),
         ("fleet/clusters/west/Kustomization", overlay),
     ];
-    let decided: Value = serde_json::from_str(&decide(&[BASE, overlays].concat(), "fleet")?.ok()?)?;
-    let services = decided["services"].as_array().context("no services")?.iter();
-    let rows: Value =
-        services.map(|it| json!([it["cluster"], it["namespace"], it["exported"]])).collect();
-    assert_eq!(rows, json!([["east", "shop", true], ["west", "shop", false]]));
+    for arguments in ["fleet", "fleet --raw"] {
+        let decided: Value =
+            serde_json::from_str(&decide(&[BASE, overlays].concat(), arguments)?.ok()?)?;
+        let services = decided["services"].as_array().context("no services")?.iter();
+        let rows: Value =
+            services.map(|it| json!([it["cluster"], it["namespace"], it["exported"]])).collect();
+        assert_eq!(rows, json!([["east", "shop", true], ["west", "shop", false]]));
+    }
     Ok(())
 }
 
 #[test]
 fn a_kustomization_that_does_not_build_is_an_error_with_its_cause() -> Result<()> {
-    let complaint = decide(&BASE[..1], "base")?.refused()?;
+    let complaint = decide(&BASE[..1], "base --raw")?.refused()?;
     assert!(
         complaint.contains("`kubectl kustomize` failed in `base`")
             && complaint.contains("cart.yaml"),
         "{complaint}"
     );
+    assert!(decide(&BASE[..1], "base")?.refused()?.contains("cannot read `base/cart.yaml`"));
     Ok(())
 }
