@@ -249,6 +249,12 @@ impl Clusters {
             ["/gains/0/names/0", "/losses/0/names/0"].map(|key| cart.map(|it| text(it, key)));
         assert_eq!(names, [Some("audit"), Some("shop")]);
 
+        // To declare the clusters is no widening, and one that is not read is not taken for empty.
+        let declared =
+            mesh.replace("meshConfig: web/other", "clusters: [{name: east}, {name: west}]");
+        let preview = self.run("diff --context west --new -", &declared)?.ok()?;
+        assert!(preview.contains("no `--context` reads them: the clusters `east`"), "{preview}");
+
         let same = EVERYWHERE.replace("north", "east");
         self.run(&format!("diff {BOTH} --new -"), &same)?.ok().map(drop)
     }

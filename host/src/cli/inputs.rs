@@ -85,9 +85,9 @@ impl Understood {
             ));
             for (kind, place) in [("the ExportMesh", export_mesh), ("the MeshConfig", mesh_config)]
             {
-                place.iter().for_each(|it| {
-                    table.hanging(0, Cell::new(PLAIN, format_args!("{kind} is at {it}")))
-                });
+                if let Some(place) = place {
+                    table.hanging(0, Cell::new(PLAIN, format_args!("{kind} is at {place}")));
+                }
             }
             self.add_parts(&mut table, |cluster| {
                 cluster.map_or(is_alone, |it| *it == *settings.name)

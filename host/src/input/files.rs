@@ -1,4 +1,4 @@
-//! Finds and reads the files behind a path.
+//! Reads the files behind a path.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
@@ -6,12 +6,12 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use exportgate_core::layout::{FileRole, cluster_folder};
+use exportgate_core::layout::cluster_folder;
 use exportgate_core::repository::{Cause, NotRendered};
 use exportgate_core::{Input, Place, Source};
-use walkdir::{DirEntry, WalkDir};
 
 use super::kustomize;
+use super::walk::{display, walk};
 use crate::repository::{self, Account, Checkout, Exclusions, Found, Reading, Settings};
 
 /// A file's text, or why it has none. That is told later, with all other faults of the input.
@@ -115,7 +115,7 @@ impl Files {
             .with_context(|| format!("cannot read `{}`", display(folder)))?;
         let (paths, leaving) = match only {
             Some(file) => (vec![folder.join(file.file_name().unwrap_or_default())], Vec::new()),
-            None => self.walk_within(folder, Some(&checkout))?,
+            None => walk(&self.manner.exclude, folder, Some(&checkout))?,
         };
         let mut found = Vec::new();
         for path in paths {
@@ -198,47 +198,7 @@ impl Files {
 
     /// The manifests and kustomizations under `root`, by path.
     pub(crate) fn walk(&self, root: &Path) -> Result<Vec<PathBuf>> {
-        Ok(self.walk_within(root, None)?.0)
-    }
-
-    /// The same without leaving `checkout`, and apart from them the links that would.
-    fn walk_within(
-        &self,
-        root: &Path,
-        checkout: Option<&Checkout>,
-    ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
-        let is_excluded = |path: &Path| {
-            path.ends_with(".git")
-                || self.manner.exclude.matches(path.strip_prefix(root).unwrap_or(path))
-        };
-        let (mut paths, mut leaving) = (Vec::new(), Vec::new());
-        let is_entered = |entry: &DirEntry| {
-            let path = entry.path();
-            let leaves = entry.path_is_symlink() && checkout.is_some_and(|it| it.is_left_by(path));
-            let is_needed = !is_excluded(path) && (path.is_dir() || is_wanted(path));
-            leaving.extend((leaves && is_needed).then(|| path.to_owned()));
-            entry.depth() == 0 || !is_excluded(path) && !leaves
-        };
-        let is_read =
-            |path: &Path| is_wanted(path) || checkout.is_some() && repository::is_foreign(path);
-        let walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(is_entered) {
-            match entry {
-                Ok(entry) if entry.file_type().is_file() && is_read(entry.path()) => {
-                    paths.push(entry.into_path());
-                }
-                Ok(_) => {}
-                // A link to a folder above leads to nothing new, and a broken one to nothing.
-                Err(error) if error.loop_ancestor().is_some() => {}
-                Err(error) if error.path().is_some_and(|p| is_excluded(p) || is_stray_link(p)) => {}
-                Err(error) => {
-                    let path = display(error.path().unwrap_or(root));
-                    let cause = error.into_io_error().map(|cause| cause.to_string());
-                    bail!("cannot read `{path}`: {}", cause.unwrap_or_default());
-                }
-            }
-        }
-        Ok((paths, leaving))
+        Ok(walk(&self.manner.exclude, root, None)?.0)
     }
 
     pub(crate) fn add_file(&mut self, path: &Path, cluster: Option<&str>) -> Result<()> {
@@ -286,17 +246,4 @@ impl Files {
         ensure!(fits, "with `{name}`, the input is larger than the limit of 1 GiB");
         Ok(())
     }
-}
-
-fn display(path: &Path) -> String {
-    let shortened = path.strip_prefix(".").ok().filter(|rest| !rest.as_os_str().is_empty());
-    shortened.unwrap_or(path).display().to_string()
-}
-
-fn is_wanted(path: &Path) -> bool {
-    FileRole::of(path) != FileRole::Other
-}
-
-fn is_stray_link(path: &Path) -> bool {
-    path.is_symlink() && !path.exists() && !is_wanted(path)
 }

@@ -5,6 +5,7 @@
 mod contexts;
 mod files;
 mod kustomize;
+mod walk;
 
 use std::path::PathBuf;
 

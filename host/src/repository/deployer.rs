@@ -17,9 +17,14 @@ pub(super) enum Deployer {
     Canary,
     /// One that exportgate does not follow.
     Other,
+    /// Meant as one of the above, by the look of it.
+    Misspelled,
 }
 
-const KINDS: [(&str, &str, Deployer); 8] = [
+/// Its API group and its name.
+type Kind = (&'static str, &'static str, Deployer);
+
+const KINDS: [Kind; 8] = [
     ("kustomize.toolkit.fluxcd.io", "Kustomization", Deployer::Kustomization),
     ("argoproj.io", "Application", Deployer::Application),
     ("argoproj.io", "ApplicationSet", Deployer::ApplicationSet),
@@ -30,19 +35,28 @@ const KINDS: [(&str, &str, Deployer); 8] = [
     ("helm.fluxcd.io", "HelmRelease", Deployer::Other),
 ];
 
+fn has_one_kind(group: &str) -> bool {
+    group.ends_with(".toolkit.fluxcd.io")
+}
+
 impl Deployer {
     /// None for an object from a dump of a cluster, which has what it deployed too.
     pub(super) fn of(object: &Object) -> Option<Self> {
-        let (_, _, deployer) = KINDS
-            .iter()
-            .find(|(group, kind, _)| (object.group(), object.kind()) == (group, kind))?;
-        object.at("/metadata/uid").is_null().then_some(*deployer)
+        let own = || KINDS.iter().filter(|(group, ..)| object.group() == *group);
+        let exact = own().find(|(_, kind, _)| object.kind() == *kind).map(|(.., it)| *it);
+        let is_near = |(group, kind, _): &Kind| {
+            has_one_kind(group) || object.kind().eq_ignore_ascii_case(kind)
+        };
+        let deployer = exact.or_else(|| own().any(is_near).then_some(Self::Misspelled));
+        deployer.filter(|_| object.at("/metadata/uid").is_null())
     }
 
     /// Those that a text may have. It is quick, so that a large file need not be parsed twice.
     pub(super) fn mentioned_in(text: &str) -> impl Iterator<Item = Self> {
-        let is_there = |(group, kind, _): &&(&str, &str, Self)| {
-            text.contains(&format!("{group}/v")) && text.contains(kind)
+        let is_there = |(group, kind, _): &&Kind| {
+            text.contains(&format!("{group}/v"))
+                && (has_one_kind(group)
+                    || text.to_ascii_lowercase().contains(&kind.to_ascii_lowercase()))
         };
         KINDS.iter().filter(is_there).map(|(.., deployer)| *deployer)
     }
@@ -82,6 +96,9 @@ impl Deployer {
             Self::HelmRelease => return flux::release::render(job, object, around),
             Self::ApplicationSet => argo::application_set::applications(job, object, around.known),
             Self::Canary => flagger::made_by(object, around),
+            Self::Misspelled => {
+                return Err(Gap::failed(format!("`{}` has no such kind", object.group())));
+            }
             Self::Other => {
                 return Err(Gap::unsupported(format!(
                     "exportgate does not follow this kind of `{}`",

@@ -134,6 +134,10 @@ impl<'c> Job<'c> {
         self.record.used.extend(tree.original(path));
     }
 
+    pub(super) fn claim_all(&mut self, tree: &Tree, paths: &[PathBuf]) {
+        self.record.used.extend(paths.iter().filter_map(|path| tree.original(path)));
+    }
+
     pub(super) fn bytes(&mut self, tree: &Tree, path: &Path) -> Result<Vec<u8>> {
         let path = &tree.resolve(Path::new(""), path)?;
         self.claim(tree, path);

@@ -129,7 +129,9 @@ impl Reading {
             let is_wanted = clusters.contains(&part.cluster);
             reading.add(part, is_wanted);
         }
-        idle.into_iter().for_each(|unit| reading.add_idle(context, unit, given.clone()));
+        for unit in idle {
+            reading.add_idle(context, unit, given.clone());
+        }
         reading.files.sort();
         reading
     }

@@ -134,7 +134,9 @@ impl<'u> Deployment<'u> {
                 root.give_up(&deployment.used);
                 root.deploy(context, &known, is_plain);
             });
-            due.into_iter().for_each(|root| deployment.add(root));
+            for root in due {
+                deployment.add(root);
+            }
         }
         let fragments = units.iter().filter(|unit| unit.shape == Shape::Fragment);
         deployment.idle = idle.into_iter().flat_map(|root| root.units).chain(fragments).collect();

@@ -50,7 +50,7 @@ pub(super) fn survey<'f>(context: &Context<'_>, found: &'f [Found]) -> Vec<Unit<
     let (kustomized, charts) = (folders_with(is_kustomization), folders_with(is_chart));
     let shape_of = |file: &Found| {
         let mut above = file.folder().ancestors();
-        let is_below_chart = above.clone().skip(1).any(|it| charts.contains(it));
+        let is_below_chart = above.skip(1).any(|it| charts.contains(it));
         let name = file.within.file_name().unwrap_or_default().to_string_lossy();
         Some(match () {
             () if is_kustomization(file) && file.text().contains("kind: Component") => {
@@ -185,7 +185,7 @@ impl Unit<'_> {
             own.flat_map(|path| tree.resolve(folder, path))
                 .for_each(|chart| job.claim(&tree, &chart.join("Chart.yaml")));
             match self.shape {
-                Shape::Chart => tree.files(folder)?.iter().for_each(|file| job.claim(&tree, file)),
+                Shape::Chart => job.claim_all(&tree, &tree.files(folder)?),
                 _ => kustomize::claim_included(&mut job, &tree, folder, settings),
             }
         }

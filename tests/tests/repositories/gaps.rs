@@ -172,3 +172,15 @@ fn a_broken_app_of_apps_is_not_taken_for_one_that_nothing_deploys() {
         );
     }
 }
+
+#[test]
+fn a_misspelled_deployer_does_not_build() {
+    let (flux, argo) = (flux("a", "base", ""), application("a", "path: base", "name: east"));
+    for (text, kind) in [
+        (flux.replace("Kustomization", "Kustomisation"), "Kustomisation flux-system/a"),
+        (argo.replace("Application", "application"), "application argocd/a"),
+    ] {
+        let repository = Repository::with(&[BASE, &format!("-- a.yaml\n{text}")]);
+        assert_eq!(repository.gaps("."), [format!("failed {kind}")]);
+    }
+}

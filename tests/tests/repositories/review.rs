@@ -133,12 +133,12 @@ fn the_lines_for_gitlab_work() {
         .trim_start_matches("yaml");
     let job = &yaml(job)["exportgate"];
     let repository = fleet();
-    let base = repository.commit();
+    let older = repository.commit();
     fs::create_dir(repository.top().join("ci")).unwrap();
     fs::copy(checkout().join("scripts/review"), repository.top().join("ci/review")).unwrap();
     repository.git("rm --quiet clusters/east/rules.yaml");
     let mut bash = repository.command("bash");
-    bash.env("CI_MERGE_REQUEST_DIFF_BASE_SHA", base)
+    bash.env("CI_MERGE_REQUEST_DIFF_BASE_SHA", older)
         .args(["-ec", job["script"][0].as_str().unwrap()]);
     assert_eq!(Outcome::of(&mut bash, "").unwrap().code, Some(1));
     let summary = repository.top().join(job["artifacts"]["paths"][0].as_str().unwrap());

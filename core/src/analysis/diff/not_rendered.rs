@@ -46,8 +46,8 @@ pub(super) fn changes(cluster: &Name, fleets: Pair<&Fleet>) -> Vec<Change> {
 
 /// The titles of the parts that are not among `changes`.
 pub(super) fn unchanged(new: &Fleet, changes: &[Change]) -> Vec<String> {
-    let changed: BTreeSet<_> = changes.iter().map(|change| (&change.kind, &change.name)).collect();
+    let listed: BTreeSet<_> = changes.iter().map(|change| (&change.kind, &change.name)).collect();
     let parts = new.not_rendered.iter().filter(|part| part.is_deployed());
-    let parts = parts.filter(|part| !changed.contains(&(&part.kind, &part.name)));
+    let parts = parts.filter(|part| !listed.contains(&(&part.kind, &part.name)));
     Vec::from_iter(parts.map(NotRendered::title).collect::<BTreeSet<_>>())
 }

@@ -32,7 +32,7 @@ pub(in crate::repository) fn render(
         match (Source { application, all: sources, spec: source.clone() }).render(job) {
             Ok(more) => objects.extend(more),
             Err(gap) => {
-                job.record.gaps.push(gap.decided_by((source, application.at("/spec/destination"))))
+                job.record.gaps.push(gap.decided_by((source, application.at("/spec/destination"))));
             }
         }
     }
@@ -114,7 +114,7 @@ impl Source<'_> {
         for path in helm.texts("/valueFiles") {
             match self.file(job, chart, path) {
                 Ok(Some((tree, file))) if tree.on_disk(&file).exists() => {
-                    release.add_file(job, &tree, &file)?
+                    release.add_file(job, &tree, &file)?;
                 }
                 Ok(None) => {}
                 _ if helm.is_true("/ignoreMissingValueFiles") => {}
@@ -258,7 +258,7 @@ fn directory(
             && !exclude.as_ref().is_some_and(|glob| glob.is_match(within))
             && !job.is_excluded(tree, file)
     });
-    files.iter().for_each(|file| job.claim(tree, file));
+    job.claim_all(tree, &files);
     let mut objects = Vec::new();
     for file in files.iter().filter(|file| has_extension(file, &["yaml", "yml", "json"])) {
         let source = job.text(tree, file)?;

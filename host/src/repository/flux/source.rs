@@ -30,7 +30,7 @@ impl<'a> SourceRef<'a> {
         Self { kind, namespace: reference.text("/namespace").unwrap_or(from.namespace()), name }
     }
 
-    pub(super) fn object<'k>(self, around: Neighbours<'k>) -> Option<&'k Object> {
+    pub(super) fn object(self, around: Neighbours<'_>) -> Option<&Object> {
         around.get(self.kind, self.namespace, self.name)
     }
 

@@ -45,7 +45,7 @@ impl<'j, 'c> Staging<'j, 'c> {
 
     pub(super) fn add(&mut self, tree: &Tree, chart: &Path, to: &Position<'_>) -> Result<()> {
         let files = tree.files(chart)?;
-        files.iter().for_each(|file| self.job.claim(tree, file));
+        self.job.claim_all(tree, &files);
         if !files.contains(&chart.join("Chart.yaml")) {
             return Err(Gap::failed(format!("`{}` has no `Chart.yaml`", shown(chart))));
         } else if to.folder.iter().count() > 2 * MAX_DEPTH {

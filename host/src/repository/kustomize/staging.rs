@@ -125,10 +125,10 @@ impl<'j, 'c> Staging<'j, 'c> {
             }
             Role::Patch | Role::Data => {
                 self.changes = hash((self.changes, &source.text));
-                let patch = |it: &Outline| {
+                let written = |it: &Outline| {
                     Arc::new(Written::of_patch(it, &reference.target, &self.job.place))
                 };
-                self.overlays.extend(Outline::of(&source)?.iter().map(patch));
+                self.overlays.extend(Outline::of(&source)?.iter().map(written));
             }
         }
         self.stage.write(staged, &*source.text)?;
