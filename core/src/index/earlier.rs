@@ -25,7 +25,7 @@ impl<'f> Earlier<'f> {
         let existed = |name: &&Name| {
             if was_declared.is_empty() {
                 // Among the folders of other clusters, a further one is a new cluster.
-                is_declared.contains(name) && (is_live || names_none || !new.named.contains(*name))
+                names_none || is_declared.contains(name) && (is_live || !new.named.contains(*name))
             } else {
                 was_declared.contains(name)
             }

@@ -1,6 +1,6 @@
 //! Reads the files behind a path.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -12,7 +12,7 @@ use exportgate_core::{Input, Place, Source};
 
 use super::kustomize;
 use super::walk::{display, walk};
-use crate::repository::{self, Account, Checkout, Exclusions, Found, Reading, Settings};
+use crate::repository::{self, Account, Checkout, Exclusions, Found, Memory, Reading, Settings};
 
 /// A file's text, or why it has none. That is told later, with all other faults of the input.
 type Decoded = std::result::Result<Source, exportgate_core::Error>;
@@ -57,8 +57,8 @@ pub(crate) struct Manner {
     pub fetch: bool,
     pub exclude: Exclusions,
     pub namespace: Option<String>,
-    /// What was deployed before a change, by paths within the folder.
-    pub was_deployed: BTreeSet<PathBuf>,
+    /// Of the input before a change.
+    pub earlier: Memory,
 }
 
 /// The text that was found, in the order in which it takes effect.
@@ -127,7 +127,7 @@ impl Files {
             namespace: self.manner.namespace.as_deref().unwrap_or("default"),
             fetch: self.manner.fetch,
             exclude: &self.manner.exclude,
-            was_deployed: &self.manner.was_deployed,
+            earlier: &self.manner.earlier,
             whole_input: &|| [self.sources.clone(), self.as_they_stand(all)].concat(),
         };
         let Reading { files, sources, mut account } =
@@ -150,7 +150,12 @@ impl Files {
             && let Some(failed) =
                 account.not_rendered.iter().find(|part| part.cause == Cause::Failed)
         {
-            bail!("{}: {}: {}", failed.place, failed.title(), failed.reason);
+            bail!(
+                "{}: {}: {} (`--exclude` leaves a folder out)",
+                failed.place,
+                failed.title(),
+                failed.reason
+            );
         }
         let mut found: BTreeMap<_, _> =
             found.into_iter().map(|it| (it.within, it.source)).collect();

@@ -183,9 +183,9 @@ impl Manifests {
         Ok(())
     }
 
-    /// The sources whose objects someone applies, and no controller makes.
+    /// The sources whose objects are fit to be applied.
     pub(crate) fn applied_sources(&self) -> Vec<Source> {
-        let is_applied = |source: &&Source| !self.account().derived.contains(&*source.name);
+        let is_applied = |source: &&Source| !self.account().not_applied.contains(&*source.name);
         self.sources().iter().filter(is_applied).cloned().collect()
     }
 
@@ -195,7 +195,7 @@ impl Manifests {
 
     /// Says that what is read from now on is a change of `older`.
     pub(crate) fn follows(&mut self, older: &Self) {
-        self.files.manner.was_deployed.clone_from(&older.account().deployed);
+        self.files.manner.earlier.clone_from(&older.account().memory);
     }
 
     /// Says whether Pods are read, and what live clusters are asked for.

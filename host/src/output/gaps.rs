@@ -63,7 +63,7 @@ pub(crate) fn heading(cause: Cause) -> &'static str {
         Cause::Failed => "does not build",
         Cause::Elsewhere => "lies elsewhere, and needs `--fetch`",
         Cause::NotDeployed => "nothing deploys it",
-        _ => "exportgate cannot render it",
+        _ => "exportgate cannot render all of it",
     }
 }
 

@@ -13,9 +13,9 @@ use super::roots::Root;
 /// that is read, and `namespace` that of objects which have none.
 pub(super) fn name_clusters(roots: &mut [Root<'_>], top: &str, namespace: &str) {
     // Loose rules are meant for all that is beside them.
-    let has_rules = |root: &Root<'_>| root.own_objects().any(|it| it.group() == "exportgate.io");
+    let has_rules = |root: &Root<'_>| root.own_objects().any(Object::is_rule);
     let is_open =
-        |root: &&mut Root<'_>| root.cluster.is_none() && !(is_loose(root) && has_rules(root));
+        |root: &&mut Root<'_>| root.cluster.is_none() && !(root.is_loose() && has_rules(root));
     let mut roots: Vec<_> = roots.iter_mut().filter(is_open).collect();
     for group in groups(&roots, namespace) {
         let folders: Vec<_> =
@@ -34,7 +34,7 @@ pub(super) fn name_clusters(roots: &mut [Root<'_>], top: &str, namespace: &str) 
     };
     let following: Vec<_> = roots
         .iter()
-        .map(|root| root.cluster.is_none() && !is_loose(root) && follows(root))
+        .map(|root| root.cluster.is_none() && !root.is_loose() && follows(root))
         .collect();
     for (root, _) in roots.iter_mut().zip(following).filter(|(_, follows)| *follows) {
         root.cluster = Some(own_name(&root.folder, top));
@@ -47,18 +47,12 @@ fn are_siblings(one: &Root<'_>, other: &Root<'_>) -> bool {
         && one.units.iter().any(|unit| other.units.iter().any(|it| unit.shares_a_base_with(it)))
 }
 
-/// Files that are applied as they stand. Two such folders are never alternatives to each other.
-fn is_loose(root: &Root<'_>) -> bool {
-    !root.has_gitops() && root.parts.iter().all(|part| part.kind == "file" || part.depth > 0)
-}
-
 /// What a root is about: its Services and its deployers, or else whatever else exportgate reads.
 fn subjects<'r>(root: &'r Root<'_>, namespace: &'r str) -> BTreeSet<[&'r str; 3]> {
-    let is_main =
-        |it: &&Object| (it.group(), it.kind()) == ("", "Service") || Deployer::of(it).is_some();
+    let is_main = |it: &&Object| it.is_service() || Deployer::of(it).is_some();
     let has_main = root.own_objects().any(|it| is_main(&it));
     // Apps that live side by side often both bring their Namespace.
-    let is_other = |it: &&Object| it.is_read() && it.kind() != "Namespace" && !is_loose(root);
+    let is_other = |it: &&Object| it.is_read() && it.kind() != "Namespace" && !root.is_loose();
     let objects = root.own_objects().filter(|it| if has_main { is_main(it) } else { is_other(it) });
     objects
         .map(|it| [it.kind(), it.text("/metadata/namespace").unwrap_or(namespace), it.name()])
@@ -70,7 +64,7 @@ fn subjects<'r>(root: &'r Root<'_>, namespace: &'r str) -> BTreeSet<[&'r str; 3]
 fn groups(roots: &[&mut Root<'_>], namespace: &str) -> Vec<BTreeSet<usize>> {
     let all: Vec<_> = roots
         .iter()
-        .map(|root| (subjects(root, namespace), is_loose(root), root))
+        .map(|root| (subjects(root, namespace), root.is_loose(), root))
         .enumerate()
         .collect();
     // One that does not build has no objects to tell by.

@@ -82,7 +82,11 @@ impl Checkout {
     /// there are any, says otherwise.
     pub(super) fn find(&self, source: GitPath<'_>, remotes: &[String]) -> Result<(Tree, PathBuf)> {
         let GitPath { url, path, .. } = source;
-        let is_known = url.and_then(on_server).is_some_and(|url| remotes.contains(&url));
+        // The host may differ, by an alias for SSH or by a mirror.
+        let name = |url: &str| url.split_once('/').map(|(_, name)| name.to_owned());
+        let is_known = url
+            .and_then(on_server)
+            .is_some_and(|url| remotes.iter().any(|it| name(it) == name(&url)));
         let elsewhere =
             |why: &str| Gap::elsewhere(format!("`{}` {why}", without_user(url.unwrap_or(path))));
         if url.is_some() && !is_known && !remotes.is_empty() {

@@ -8,7 +8,7 @@ use exportgate_core::Place;
 use rayon::prelude::*;
 
 use super::deployer::Deployer;
-use super::gap::{Gap, Result};
+use super::gap::{Gap, Result, hash};
 use super::job::{Context, Job, MAX_DEPTH, Record};
 use super::json::Json;
 use super::known::{Cluster, Known, Neighbours};
@@ -88,8 +88,10 @@ struct Task {
 }
 
 impl Task {
-    fn id(&self) -> (Cluster, String, String) {
-        (self.cluster.clone(), self.object.kind().to_owned(), self.object.path())
+    /// Of two different copies of a deployer either may win, so both are followed.
+    fn id(&self) -> (Cluster, String, String, u64) {
+        let Self { cluster, object, .. } = self;
+        (cluster.clone(), object.kind().to_owned(), object.path(), hash(object.at("/spec")))
     }
 
     fn around<'k>(&'k self, known: &'k Known) -> Neighbours<'k> {
@@ -103,7 +105,7 @@ impl Task {
             ..=MAX_DEPTH => self.deployer.render(&mut job, object, around),
             _ => Err(Gap::failed("it deploys ever new copies of itself")),
         };
-        let objects = objects.map_err(|gap| gap.decided_by(object.at("/spec")));
+        let objects = objects.map_err(|gap| gap.decided_by(object.lasting_spec()));
         let part = Part::new(object.kind(), object.path(), self.start.clone(), job, objects);
         Part { cluster: self.deployer.destination(object, around), depth: self.depth, ..part }
     }
@@ -111,9 +113,7 @@ impl Task {
     /// A cluster's folder often deploys itself, and may patch its own deployers on the way. Then
     /// the patched one counts, and not the file as it stands.
     fn is_replaced_by(&self, other: &Self, part: &Part) -> bool {
-        let is_unchanged = |copy: Self| {
-            copy.id() == self.id() && copy.object.at("/spec") == self.object.at("/spec")
-        };
+        let is_unchanged = |copy: Self| copy.id() == self.id();
         self.depth == 1
             && other.start != self.start
             && part.record.used.contains(&self.start)

@@ -15,7 +15,7 @@ use super::fetch::Fetcher;
 use super::gap::{Gap, Result, hash};
 use super::json::{Json, merge};
 use super::object::Object;
-use super::tree::{Tree, shown};
+use super::tree::{Tree, has_extension, shown};
 use super::written::Written;
 
 /// What includes more than this, one within the other, is taken to include itself.
@@ -64,6 +64,8 @@ pub(super) struct Record {
     /// Whether one of its sources is this repository.
     pub is_here: bool,
     pub gaps: Vec<Gap>,
+    /// Whether its objects were rendered without some of their values.
+    pub is_guessed: bool,
     /// The objects that a controller will make. They are judged, and nobody is to apply them.
     pub derived: Vec<Object>,
 }
@@ -196,7 +198,12 @@ impl<'c> Job<'c> {
 
     /// A gap for a folder whose files only another program can turn into objects.
     pub(super) fn cannot_render(&mut self, tree: &Tree, folder: &Path, reason: &str) -> Gap {
-        for file in tree.files(folder).unwrap_or_default() {
+        // Jsonnet imports its libraries from anywhere.
+        let own = tree.files(folder).unwrap_or_default();
+        let imports = own.iter().any(|file| has_extension(file, &["jsonnet"]));
+        let all =
+            imports.then(|| tree.files(Path::new("")).unwrap_or_default()).into_iter().flatten();
+        for file in all.filter(|file| has_extension(file, &["libsonnet"])).chain(own) {
             self.bytes(tree, &file).unwrap_or_default();
         }
         Gap::unsupported(reason).decided_by(self.content)

@@ -19,6 +19,7 @@ mod job;
 mod json;
 mod known;
 mod kustomize;
+mod memory;
 mod object;
 mod program;
 mod reading;
@@ -28,7 +29,6 @@ mod survey;
 mod tree;
 mod written;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use exportgate_core::Source;
@@ -39,6 +39,7 @@ pub(crate) use checkout::Checkout;
 use deployer::Deployer;
 use job::Context;
 use json::Json;
+pub(crate) use memory::Memory;
 use object::Object;
 pub(crate) use reading::{Account, Reading, Rendered};
 use roots::Deployment;
@@ -53,8 +54,8 @@ pub(crate) struct Settings<'s> {
     pub namespace: &'s str,
     pub fetch: bool,
     pub exclude: &'s Exclusions,
-    /// What was deployed before a change, by paths within the folder.
-    pub was_deployed: &'s BTreeSet<PathBuf>,
+    /// Of the input before a change.
+    pub earlier: &'s Memory,
     /// Every file of the input, as it stands. It is asked for the ExportMesh, if a generator needs that.
     pub whole_input: &'s (dyn Fn() -> Vec<Source> + Sync),
 }
@@ -125,6 +126,7 @@ pub(crate) fn read(checkout: &Checkout, found: &[Found], settings: &Settings<'_>
     let mut deployment = Deployment::of(&context, &units, found);
     let top = checkout.folder.file_name().unwrap_or_default().to_string_lossy();
     alternatives::name_clusters(&mut deployment.roots, &top, settings.namespace);
+    settings.earlier.keep_clusters(&mut deployment.roots);
     Reading::of(&context, deployment, is_repository)
 }
 

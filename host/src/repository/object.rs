@@ -92,6 +92,24 @@ impl Object {
         self.text("/apiVersion").and(self.text("/kind")).is_some()
     }
 
+    pub(super) fn is_service(&self) -> bool {
+        (self.group(), self.kind()) == ("", "Service")
+    }
+
+    /// Whether it is a policy, a guardrail or the ExportMesh.
+    pub(super) fn is_rule(&self) -> bool {
+        self.group() == "exportgate.io" && self.kind() != "ExportTest"
+    }
+
+    /// Its `spec` without the fields that only say when it is applied.
+    pub(super) fn lasting_spec(&self) -> Vec<(&String, &Value)> {
+        let timing = ["interval", "retryInterval", "timeout", "dependsOn", "wait", "healthChecks"];
+        self.entries("/spec")
+            .into_iter()
+            .filter(|(key, _)| !timing.contains(&key.as_str()))
+            .collect()
+    }
+
     fn kind_info(&self) -> Option<&'static KindInfo> {
         KindInfo::all().find(|it| it.name == self.kind() && it.groups.contains(&self.group()))
     }

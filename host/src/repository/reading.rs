@@ -12,6 +12,7 @@ use super::follow::Part;
 use super::gap::Gap;
 use super::job::Context;
 use super::known::Cluster;
+use super::memory::Memory;
 use super::object::to_source;
 use super::roots::Deployment;
 use super::survey::{Shape, Unit};
@@ -30,14 +31,13 @@ pub(crate) struct Reading {
 pub(crate) struct Account {
     pub rendered: Vec<Rendered>,
     pub not_rendered: Vec<NotRendered>,
-    /// The names of the sources whose objects a controller makes.
-    pub derived: BTreeSet<String>,
-    /// Those of them that have Services.
-    pub made_services: Vec<String>,
+    /// The names of the sources whose objects are judged, and must not be applied.
+    pub not_applied: BTreeSet<String>,
+    /// Those of them that a user would miss, in words.
+    pub not_for_applying: Vec<String>,
     /// The files that findings in rendered objects quote.
     pub quoted: Vec<Source>,
-    /// The files that some deployer takes, by their paths within the folder.
-    pub deployed: BTreeSet<PathBuf>,
+    pub memory: Memory,
     /// The files of rules that are read although nothing deploys them.
     pub undeployed_rules: Vec<String>,
     /// The files that are no manifests.
@@ -63,10 +63,10 @@ impl Account {
     pub(crate) fn extend(&mut self, more: Self) {
         self.rendered.extend(more.rendered);
         self.not_rendered.extend(more.not_rendered);
-        self.derived.extend(more.derived);
-        self.made_services.extend(more.made_services);
+        self.not_applied.extend(more.not_applied);
+        self.not_for_applying.extend(more.not_for_applying);
         self.quoted.extend(more.quoted);
-        self.deployed.extend(more.deployed);
+        self.memory.extend(more.memory);
         self.undeployed_rules.extend(more.undeployed_rules);
         self.passed_over.extend(more.passed_over);
     }
@@ -80,7 +80,7 @@ impl Reading {
     ) -> Self {
         let Deployment { roots, used, idle } = deployment;
         let mut reading = Self::default();
-        reading.account.deployed = used.iter().map(|file| context.checkout.within(file)).collect();
+        reading.account.memory = Memory::of(&roots);
         let given = context.settings.cluster.map(str::to_owned);
         // Where deployers name other clusters, their own is one among them, and no longer every one.
         let names_others =
@@ -137,8 +137,7 @@ impl Reading {
     }
 
     fn add(&mut self, part: Part, is_wanted: bool) {
-        let services =
-            part.all_objects().filter(|it| (it.group(), it.kind()) == ("", "Service")).count();
+        let services = part.all_objects().filter(|it| it.is_service()).count();
         let Part { kind, name, place, cluster, objects, derived, record, .. } = part;
         let cluster = cluster.filter(|_| is_wanted);
         let in_cluster =
@@ -149,9 +148,18 @@ impl Reading {
             self.sources.extend(
                 [to_source(&applied, &objects), to_source(&made, &derived)].map(in_cluster),
             );
-            let has_services = derived.iter().any(|it| it.kind() == "Service");
-            self.account.made_services.extend(has_services.then(|| made.clone()));
-            self.account.derived.insert(made);
+            let has_services = derived.iter().any(|it| it.is_service());
+            let Account { not_applied, not_for_applying, .. } = &mut self.account;
+            not_for_applying.extend(
+                has_services
+                    .then(|| format!("the Services {made}, which only the controller can mark")),
+            );
+            not_for_applying.extend(
+                record
+                    .is_guessed
+                    .then(|| format!("the objects {applied}, whose values are not all known")),
+            );
+            not_applied.extend([made].into_iter().chain(record.is_guessed.then_some(applied)));
             self.account.quoted.extend(record.quoted);
         }
         for Gap { cause, reason, place: exact, fingerprint } in record.gaps {
@@ -171,17 +179,21 @@ impl Reading {
     fn add_idle(&mut self, context: &Context<'_>, unit: &Unit<'_>, cluster: Cluster) {
         let (found, text) = (unit.found, unit.found.text());
         let has_rules = text.contains("exportgate.io/v") && !text.contains("ExportTest");
-        let is_loose =
-            unit.shape == Shape::File && !context.settings.was_deployed.contains(&found.within);
+        let is_left_over = || {
+            context
+                .settings
+                .earlier
+                .are_left_over(unit.render(context, true).objects.iter().map(|it| &**it))
+        };
         let (kind, name) = unit.title();
-        if has_rules && is_loose {
+        if has_rules && unit.shape == Shape::File && !is_left_over() {
             self.files.push((found.within.clone(), cluster));
             self.account.undeployed_rules.push(found.name.clone());
         } else if unit.may_have_objects(context) {
             let reason = if unit.shape == Shape::Fragment {
                 "no kustomization includes it"
             } else {
-                "no Flux Kustomization or Application deploys it"
+                "nothing in the repository deploys it"
             };
             self.account.not_rendered.push(NotRendered::new(
                 kind,

@@ -28,7 +28,7 @@ pub(super) struct Root<'u> {
     pub parts: Vec<Part>,
 }
 
-impl Root<'_> {
+impl<'u> Root<'u> {
     /// What its deployers deploy.
     fn deployed(&self) -> impl Iterator<Item = &Part> {
         self.parts.iter().filter(|part| part.depth > 0)
@@ -40,6 +40,11 @@ impl Root<'_> {
             .flat_map(Part::all_objects)
             .filter_map(|it| Deployer::of(it))
             .any(Deployer::is_gitops)
+    }
+
+    /// Whether it is only files that are applied as they stand.
+    pub(super) fn is_loose(&self) -> bool {
+        !self.has_gitops() && self.parts.iter().all(|part| part.kind == "file" || part.depth > 0)
     }
 
     /// Whether one of its own units does not build, so that nobody knows what it deploys.
@@ -68,6 +73,38 @@ impl Root<'_> {
         let is_parsed = |file: &Found| !is_plain && (file.is_small() || !file.deployers.is_empty());
         let starts = self.units.par_iter().map(|unit| unit.render(context, is_parsed(unit.found)));
         self.parts = follow(context, known.clone(), starts.collect());
+    }
+
+    /// A `clusters/NAME/` is a group of clusters if two of its folders have the same deployer, as
+    /// `clusters/prod/eu` and `clusters/prod/us` do. Then each folder is a root, such as `prod-eu`.
+    fn members(&self) -> Option<Vec<Self>> {
+        let group = self.cluster.as_ref()?;
+        let member = |unit: &Unit<'u>| {
+            let name = unit.found.folder().strip_prefix(&self.folder).ok()?.iter().next()?;
+            Some(name.to_string_lossy().into_owned())
+        };
+        let mut homes = BTreeMap::<_, BTreeSet<_>>::new();
+        for (unit, part) in self.units.iter().zip(&self.parts) {
+            for deployer in
+                part.objects.iter().filter(|it| Deployer::of(it).is_some_and(Deployer::is_gitops))
+            {
+                homes.entry((deployer.kind(), deployer.path())).or_default().extend(member(unit));
+            }
+        }
+        homes.values().find(|members| members.len() > 1)?;
+        let names: BTreeSet<_> = self.units.iter().filter_map(|unit| member(unit)).collect();
+        let root = |name: String| Self {
+            units: self
+                .units
+                .iter()
+                .copied()
+                .filter(|unit| member(unit).is_none_or(|it| it == name))
+                .collect(),
+            folder: self.folder.join(&name),
+            cluster: Some(format!("{group}-{name}")),
+            parts: Vec::new(),
+        };
+        Some(names.into_iter().map(root).collect())
     }
 
     /// Drops the units that something else deploys, with all that they led to.
@@ -105,7 +142,14 @@ impl<'u> Deployment<'u> {
         for mut root in entries {
             root.give_up(&deployment.used);
             root.deploy(context, &known, is_plain);
-            deployment.add(root);
+            let Some(members) = root.members() else {
+                deployment.add(root);
+                continue;
+            };
+            for mut member in members {
+                member.deploy(context, &known, is_plain);
+                deployment.add(member);
+            }
         }
         let deploys_clusters =
             deployment.roots.iter().any(|root| root.cluster.is_some() && root.deploys_from_here());
@@ -138,6 +182,12 @@ impl<'u> Deployment<'u> {
                 deployment.add(root);
             }
         }
+        let is_left_over = |root: &mut Root<'_>| {
+            root.cluster.is_none()
+                && root.deployed().next().is_none()
+                && context.settings.earlier.are_left_over(root.own_objects())
+        };
+        idle.extend(deployment.roots.extract_if(.., is_left_over));
         let fragments = units.iter().filter(|unit| unit.shape == Shape::Fragment);
         deployment.idle = idle.into_iter().flat_map(|root| root.units).chain(fragments).collect();
         deployment.idle.retain(|unit| !deployment.used.contains(&unit.file));

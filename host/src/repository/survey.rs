@@ -120,6 +120,12 @@ fn is_kustomization(file: &Found) -> bool {
             .starts_with("apiVersion: kustomize.toolkit")
 }
 
+/// Such as `values-prod.yaml`.
+fn has_other_values(file: &Path) -> bool {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    has_extension(file, &["yaml", "yml"]) && stem.contains("values") && stem != "values"
+}
+
 fn is_chart(file: &Found) -> bool {
     file.within.ends_with("Chart.yaml") && file.text().contains("name")
 }
@@ -220,6 +226,18 @@ impl Unit<'_> {
         let (metadata, _) = job.settings(&tree, &file)?;
         if metadata.at("/type") == "library" || job.is_excluded(&tree, &folder.join("templates")) {
             return Ok(Vec::new());
+        }
+        for other in tree
+            .files(folder)?
+            .iter()
+            .filter(|it| it.parent() == Some(folder) && has_other_values(it))
+        {
+            let name = shown(other.strip_prefix(folder).unwrap_or(other));
+            let gap = Gap::unsupported(format!(
+                "it is rendered without `{name}`, since nothing says where that applies"
+            ));
+            let gap = gap.decided_by((name, job.bytes(&tree, other)?));
+            job.record.gaps.push(gap);
         }
         let name = metadata.text("/name").unwrap_or_default().to_lowercase().replace('_', "-");
         let release = Release::new(&name, job.context.settings.namespace);

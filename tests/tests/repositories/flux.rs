@@ -78,6 +78,9 @@ fn variables_come_from_the_cluster_and_those_that_cannot_be_read_are_named() {
         &repository.run("inputs -f .").stdout,
         "`name`, `team` may be set in ConfigMap `settings`",
     );
+    let rendered = repository.run("render --target kubernetes -f .");
+    assert!(!rendered.stdout.contains("unknown-team"));
+    says(&rendered.stderr, "whose values are not all known");
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn every_command_warns_once_with_the_count_and_the_names() {
     let warning = "\
 warning[not-rendered]: this leaves out 4 parts of the input; `exportgate inputs` tells more
   lies elsewhere, and needs `--fetch`: Application `argocd/other`
-  exportgate cannot render it: Application `argocd/jsonnet`, `argocd/plugin`
+  exportgate cannot render all of it: Application `argocd/jsonnet`, `argocd/plugin`
   nothing deploys it: kustomization `unused`
 ";
     for command in [

@@ -9,6 +9,7 @@
 )]
 
 mod argo;
+mod changes;
 mod fetch;
 mod flux;
 mod gaps;

@@ -96,9 +96,10 @@ impl Render {
         };
         let manifests = self.input.read_with(need, console)?;
         let sources = &manifests.applied_sources();
-        let made = manifests.account().made_services.join(", ");
-        if self.target == Target::Kubernetes && !made.is_empty() {
-            console.caution(&format!("the Services {made} are left out: the controller can mark them, and `render` cannot"));
+        if self.target == Target::Kubernetes {
+            for objects in &manifests.account().not_for_applying {
+                console.caution(&format!("the output lacks {objects}"));
+            }
         }
         let fleet = &manifests.into_fleet(console)?;
         fleet.check_built()?;

@@ -41,7 +41,22 @@ pub(in crate::repository) fn render(
             .default_namespace(application.text("/spec/destination/namespace").unwrap_or_default());
         object.deployed_by(application);
     }
+    job.record.derived.extend(managed_namespace(application, &objects));
     Ok(objects)
+}
+
+/// The Namespace that Argo CD labels, unless the Application has a manifest for it.
+fn managed_namespace(application: &Object, objects: &[Object]) -> Option<Object> {
+    let name = application.text("/spec/destination/namespace")?;
+    let mut metadata =
+        application.json.pointer("/spec/syncPolicy/managedNamespaceMetadata")?.clone();
+    merge(&mut metadata, &json!({"name": name}));
+    let is_made =
+        application.texts("/spec/syncPolicy/syncOptions").contains(&"CreateNamespace=true")
+            && !objects.iter().any(|it| (it.kind(), it.name()) == ("Namespace", name));
+    is_made.then(|| {
+        application.makes(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))
+    })
 }
 
 /// One of an Application's sources.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::generators::{Generators, parts};
 use super::template::Syntax;
-use crate::repository::gap::Result;
+use crate::repository::gap::{Gap, Result};
 use crate::repository::job::Job;
 use crate::repository::json::{Json, merge, parse, printed, without_blanks};
 use crate::repository::known::Known;
@@ -45,7 +45,18 @@ fn of_generator(
             .into_iter()
             .filter(|it| it.is_object())
             .for_each(|it| merge(&mut application, it));
-        Ok(set.makes(application))
+        let names = [
+            "/metadata/name",
+            "/spec/source/path",
+            "/spec/destination/name",
+            "/spec/destination/namespace",
+        ];
+        match names.iter().filter_map(|it| application.text(it)).find(|it| it.contains("{{")) {
+            Some(text) => {
+                Err(Gap::unsupported(format!("exportgate does not know the parameter in `{text}`")))
+            }
+            None => Ok(set.makes(application)),
+        }
     };
     syntax.fill(&template, &parameters)?.iter().map(application).collect()
 }

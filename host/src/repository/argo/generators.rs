@@ -1,6 +1,6 @@
 //! An ApplicationSet's generators: each gives sets of parameters.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
@@ -65,21 +65,24 @@ impl Generators<'_, '_> {
         Ok(all)
     }
 
+    /// Those of the ExportMesh, and those whose Secret is here. Argo CD goes by the Secret's labels.
     fn clusters(&self, settings: &Value) -> Result<Vec<Value>> {
-        let (declared, selector) =
-            (self.job.context.declared_clusters(), selector(settings.at("/selector"))?);
-        if declared.is_empty() {
+        let declared = self.job.context.declared_clusters().iter().map(|(name, labels)| {
+            let labels = combined(&json!({"argocd.argoproj.io/secret-type": "cluster"}), labels);
+            (name.clone(), (format!("{UNKNOWN_SERVER}{name}"), json!({"labels": labels})))
+        });
+        let secrets = registered(self.known)
+            .map(|it| (it.name, (it.server, it.secret.at("/metadata").clone())));
+        let all: BTreeMap<_, _> = declared.chain(secrets).collect();
+        if all.is_empty() {
             let reason = "its cluster generator needs an ExportMesh that declares the clusters, with their labels";
             return Err(Gap::unsupported(reason).decided_by(settings));
         }
-        let clusters = declared.iter().map(|(name, labels)| {
-            let server =
-                registered(self.known).find(|(own, _)| own == name).map(|(_, server)| server);
-            let labels = combined(&json!({"argocd.argoproj.io/secret-type": "cluster"}), labels);
+        let selector = selector(settings.at("/selector"))?;
+        let clusters = all.into_iter().map(|(name, (server, metadata))| {
             json!({
-                "name": name, "nameNormalized": normalized(name), "project": "",
-                "server": server.unwrap_or_else(|| format!("{UNKNOWN_SERVER}{name}")),
-                "metadata": {"labels": labels, "annotations": {}},
+                "nameNormalized": normalized(&name), "name": name, "server": server, "project": "",
+                "metadata": combined(&json!({"annotations": {}}), &metadata),
             })
         });
         let clusters: Vec<_> =

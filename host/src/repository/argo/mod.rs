@@ -19,22 +19,30 @@ const UNKNOWN_SERVER: &str = "https://";
 pub(super) fn destination(application: &Object, known: &Known) -> Option<String> {
     let of_server = || {
         let server = application.text("/spec/destination/server")?.trim_end_matches('/');
-        let registered =
-            registered(known).find(|(_, address)| address == server).map(|(name, _)| name);
+        let registered = registered(known).find(|it| it.server == server).map(|it| it.name);
+        // A proxy such as Rancher has several clusters at one host.
         let host = on_server(&format!("{server}/"))
-            .map_or_else(|| server.to_owned(), |it| it.replace('/', ""));
+            .map_or_else(|| server.to_owned(), |it| it.trim_end_matches('/').replace('/', "-"));
         registered.or(Some(host).filter(|it| !it.starts_with("kubernetes.default.svc")))
     };
     let name = application.text("/spec/destination/name").map(str::to_owned).or_else(of_server);
     name.filter(|name| name != IN_CLUSTER)
 }
 
-/// The name and the server of each cluster that has its Secret in the repository.
-fn registered(known: &Known) -> impl Iterator<Item = (String, String)> {
+/// A cluster that has its Secret in the repository.
+struct Registered<'k> {
+    name: String,
+    server: String,
+    secret: &'k Object,
+}
+
+fn registered(known: &Known) -> impl Iterator<Item = Registered<'_>> {
     let is_cluster = |secret: &&Object| {
         secret.at("/metadata/labels/argocd.argoproj.io~1secret-type") == "cluster"
     };
-    known.of_kind("Secret").filter(is_cluster).filter_map(data_of).filter_map(|mut data| {
-        Some((data.remove("name")?, data.remove("server")?.trim_end_matches('/').to_owned()))
+    known.of_kind("Secret").filter(is_cluster).filter_map(|secret| {
+        let mut data = data_of(secret)?;
+        let server = data.remove("server")?.trim_end_matches('/').to_owned();
+        Some(Registered { name: data.remove("name")?, server, secret })
     })
 }

@@ -69,6 +69,7 @@ pub(in crate::repository) fn render(
         variables.substitute(object)?;
         super::mark(object, deployer);
     }
+    job.record.is_guessed = variables.has_guessed();
     job.record.gaps.extend(variables.into_gap());
     Ok(objects)
 }

@@ -110,12 +110,13 @@ fn add_values(
             (Some(text), Some(path)) => release.flags.push(("--set", format!("{path}={text}"))),
             (Some(text), None) => release.add_values(&parse(&text, &title)?),
             (None, _) => {
+                job.record.is_guessed = true;
                 let reason =
                     format!("exportgate cannot read its values in {title}, and goes without them");
-                job.record.gaps.push(
-                    Gap::unsupported(reason)
-                        .decided_by((reference, holder.map(|it| it.at("/sops/mac")))),
-                );
+                job.record.gaps.push(Gap::unsupported(reason).decided_by((
+                    reference,
+                    holder.map(|it| [it.at("/data"), it.at("/stringData")]),
+                )));
             }
         }
         release.writings.extend(holder.into_iter().flat_map(Object::writings));

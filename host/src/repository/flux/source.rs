@@ -89,7 +89,7 @@ impl<'a> SourceRef<'a> {
                     self.kind,
                     without_user(url)
                 ));
-                Err(gap.decided_by(source.map(|it| it.at("/spec"))))
+                Err(gap.decided_by(source.map(Object::lasting_spec)))
             }
             (_, None) => Err(self.absent()),
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::repository::gap::{Gap, Result};
+use crate::repository::gap::{Gap, Result, hash};
 use crate::repository::json::{Json, parse, printed, rewrite};
 use crate::repository::known::{Neighbours, data_of};
 use crate::repository::object::Object;
@@ -14,8 +14,12 @@ pub(super) struct Variables {
     values: BTreeMap<String, String>,
     /// The ConfigMaps and Secrets that may hold more, and that are absent or encrypted.
     unread: Vec<String>,
+    /// A hash of what the encrypted ones hold.
+    ciphertext: u64,
     /// The variables that were needed, and may be in those.
     unknown: BTreeSet<String>,
+    /// Whether an object that exportgate does not read has needed one too.
+    has_guessed: bool,
 }
 
 impl Variables {
@@ -26,7 +30,11 @@ impl Variables {
         {
             let holder = around
                 .referred_to(kustomization, &format!("/spec/postBuild/substituteFrom/{index}"));
-            match holder.and_then(data_of) {
+            let data = holder.and_then(data_of);
+            let encrypted =
+                holder.filter(|_| data.is_none()).map(|it| [it.at("/data"), it.at("/stringData")]);
+            variables.ciphertext = hash((variables.ciphertext, encrypted));
+            match data {
                 Some(data) => variables.values.extend(data),
                 None => variables.unread.push(format!(
                     "{} `{}`",
@@ -65,10 +73,16 @@ impl Variables {
             }
         });
         if !object.is_read() && !object.group().ends_with("fluxcd.io") {
+            self.has_guessed |= self.unknown != before;
             self.unknown = before;
             return Ok(());
         }
         typed.map_err(|gap| gap.at(place))
+    }
+
+    /// Whether any object has a default or a stand-in in place of a value that cannot be read.
+    pub(super) fn has_guessed(&self) -> bool {
+        self.has_guessed || !self.unknown.is_empty()
     }
 
     /// Tells of the variables that objects have needed and got no value for.
@@ -78,7 +92,7 @@ impl Variables {
         let reason = format!(
             "{names} may be set in {holders}, which exportgate cannot read, so the objects have the default or a stand-in"
         );
-        (!names.is_empty()).then(|| Gap::unsupported(reason).decided_by(names))
+        (!names.is_empty()).then(|| Gap::unsupported(reason).decided_by((names, self.ciphertext)))
     }
 
     fn expand(&mut self, text: &str) -> String {

@@ -82,6 +82,7 @@ fn run(
     if !keeps_origins && kustomization.is_object() {
         apply(&mut kustomization, &json!({"buildMetadata": ["originAnnotations"]}));
     }
+    let earlier_gaps = job.record.gaps.len();
     let mut staging = Staging::new(job, tree)?;
     let staged = staging.add(folder, kustomization, given);
     let Staging { stage, resources, mut overlays, left_out, changes, .. } = staging;
@@ -108,7 +109,8 @@ fn run(
     let printed = printed.map_err(|gap| {
         if gap.cause == Cause::Failed { gap } else { gap.decided_by(job.content) }
     })?;
-    job.record.gaps.extend(left_out.into_iter().map(|gap| gap.decided_by(changes)));
+    let missing = job.record.gaps.split_off(earlier_gaps).into_iter().chain(left_out);
+    job.record.gaps.extend(missing.map(|gap| gap.decided_by(changes)));
 
     let unknown = Object::new(Value::Null, Written::at(job.place.clone()));
     let printed = Source::new(&job.place.file, &printed);

@@ -66,7 +66,9 @@ impl<'j, 'c> Staging<'j, 'c> {
         for entries in fields.values_mut().filter_map(Value::as_array_mut) {
             entries.retain(|entry| entry != "");
         }
-        let changing = fields.iter().filter(|(key, _)| *key != "resources");
+        let changing = fields
+            .iter()
+            .filter(|(key, _)| !["resources", "images", "replicas"].contains(&key.as_str()));
         self.changes = hash((self.changes, changing.collect::<Vec<_>>()));
         if !given.is_empty() {
             let texts: Vec<_> = given.iter().map(|object| object.json.to_string()).collect();
