@@ -120,7 +120,7 @@ impl Contexts {
                 runtime.block_on(snapshot.mesh_configs(settings.mesh_config_place(&cluster)));
             sources.extend_from_slice(configs.with_context(|| unreadable(context))?);
             warnings
-                .extend(snapshot.denied.iter().map(|it| format!("the context `{context}` {it}")));
+                .extend(snapshot.warnings.iter().map(|it| format!("the context `{context}` {it}")));
         }
         for warning in warnings {
             if !self.warnings.contains(&warning) {

@@ -10,6 +10,7 @@ mod clock;
 mod confirm;
 mod feed;
 mod need;
+mod readiness;
 mod resource;
 mod snapshot;
 mod state;
@@ -197,10 +198,12 @@ impl Live {
         let resource = Resource::of_routes().find(|it| it.group == key.group() && it.is(&kind));
         let Some(resource) = resource else { return Ok(Vec::new()) };
         let failed = |error| anyhow!("cannot list `{resource}`: {}", cause(&error));
-        let Some(served) = within(FETCH_TIME, resource.discover(client)).await.map_err(failed)?
-        else {
-            return Ok(Vec::new());
+        let known = self.state().served(resource.group, &kind).cloned();
+        let served = match known {
+            Some(_) => known,
+            None => within(FETCH_TIME, resource.discover(client)).await.map_err(failed)?,
         };
+        let Some(served) = served else { return Ok(Vec::new()) };
         let (feed, mut listed) =
             (resource.feed(client, &served, key.namespace(), None), Vec::new());
         feed.list_whole(|object| listed.push(object)).await.map_err(failed)?;

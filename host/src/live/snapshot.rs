@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::client::plainly;
 use super::need::NetworkNeed;
+use super::readiness::await_ready;
 use super::resource::Resource;
 use super::state::Place;
 use super::{Feed, Stored};
@@ -32,8 +33,8 @@ pub(crate) struct Snapshot {
     pub sources: Vec<Source>,
     /// The resources whose CRDs the cluster lacks.
     pub missing: Vec<String>,
-    /// What could be done without, and may not be listed: each with what follows from that.
-    pub denied: BTreeSet<String>,
+    /// Why it may be incomplete, each with what follows from that.
+    pub warnings: BTreeSet<String>,
     mesh_configs: BTreeMap<Place, Vec<Source>>,
     network: BTreeMap<NetworkNeed, Vec<Source>>,
 }
@@ -46,9 +47,15 @@ enum Listing {
 
 impl Snapshot {
     pub(crate) async fn take(cluster: String, client: Client) -> Result<Self> {
-        let (sources, missing, denied, mesh_configs, network) = Default::default();
+        let is_ready = in_time(await_ready(&client)).await?.map_err(plainly)?;
+        let (sources, missing, warnings, mesh_configs, network) = Default::default();
         let mut snapshot =
-            Self { cluster, client, sources, missing, denied, mesh_configs, network };
+            Self { cluster, client, sources, missing, warnings, mesh_configs, network };
+        if !is_ready {
+            snapshot
+                .warnings
+                .insert("is not ready, so its API server may have left kinds out".into());
+        }
         let resources = [Need::Always, Need::ByRules].into_iter().flat_map(Resource::needed_for);
         snapshot.sources = snapshot.list_all(resources.collect(), None).await?;
         Ok(snapshot)
@@ -108,7 +115,7 @@ impl Snapshot {
             }
         }
         if matches!(need, NetworkNeed::Routes | NetworkNeed::Policies) && !forbidden.is_empty() {
-            self.denied
+            self.warnings
                 .insert(format!("may not list {}, so they are not checked", forbidden.join(", ")));
         }
         Ok(sources)
@@ -136,7 +143,7 @@ impl Snapshot {
                 }
                 Listing::Objects(objects) => sources.extend(objects),
                 Listing::Forbidden if let Some(consequence) = resource.without_it() => {
-                    self.denied.insert(format!("may not list `{resource}`, so {consequence}"));
+                    self.warnings.insert(format!("may not list `{resource}`, so {consequence}"));
                 }
                 Listing::NotInstalled => self.missing.push(resource.to_string()),
                 Listing::Forbidden => forbidden.push(format!("`{resource}`")),

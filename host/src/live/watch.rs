@@ -12,6 +12,7 @@ use tokio::time::sleep;
 use tracing::{debug, info, warn};
 
 use super::feed::{Event, SHORTEST_PAUSE, status_of, within};
+use super::readiness::await_ready;
 use super::resource::{OUR_GROUP, Resource};
 use super::state::{ObjectVersion, Place, State};
 use super::{Live, Stored, cause};
@@ -95,6 +96,8 @@ struct Watch {
     unseen: HashSet<ObjectKey>,
     /// What follows if it may not be watched. None where there is no doing without it.
     without_it: Option<&'static str>,
+    /// Whether to take the API server's word that the resource is missing or forbidden.
+    is_server_trusted: bool,
     pause: Duration,
     failed_at: Option<Instant>,
 }
@@ -109,6 +112,7 @@ impl Watch {
             name,
             unseen: HashSet::new(),
             without_it: resource.without_it(),
+            is_server_trusted: false,
             pause: SHORTEST_PAUSE,
             failed_at: None,
         }
@@ -121,6 +125,7 @@ impl Watch {
                     let error = self.follow(&served).await;
                     self.recover_from(&error).await;
                 }
+                Ok(None) if !self.is_server_trusted => self.await_server().await,
                 Ok(None) => {
                     self.count_as_missing();
                     sleep(LONGEST_PAUSE).await;
@@ -150,7 +155,10 @@ impl Watch {
             Event::Deleted(object) => {
                 self.key(&object).into_iter().for_each(|key| self.remove(key));
             }
-            Event::Watching => self.set_watched(true),
+            Event::Watching => {
+                self.is_server_trusted = false;
+                self.set_watched(true);
+            }
         }
     }
 
@@ -242,6 +250,7 @@ impl Watch {
                 self.set_watched(false);
                 sleep(SHORTEST_PAUSE).await;
             }
+            (403, _) if !self.is_server_trusted => self.await_server().await,
             (403, _) if let Some(consequence) = self.without_it => {
                 if self.count_as_missing() {
                     warn!(resource = %self.resource, "may not be watched, so {consequence}");
@@ -267,7 +276,19 @@ impl Watch {
         }
     }
 
+    /// A server that stays unready does not hold up the start, but it cannot take objects away.
+    async fn await_server(&mut self) {
+        self.set_watched(false);
+        let was_served = matches!(self.live.state().listed.get(&self.resource), Some(Some(_)));
+        match within(DISCOVERY_TIME, await_ready(&self.live.0.client)).await {
+            Ok(false) if was_served => self.fail("the API server is not ready").await,
+            Ok(_) => self.is_server_trusted = true,
+            Err(error) => self.fail(&cause(&error)).await,
+        }
+    }
+
     async fn fail(&mut self, error: &str) {
+        self.is_server_trusted = false;
         warn!(resource = %self.resource, error, "cannot watch");
         if self.failed_at.replace(Instant::now()).is_some_and(|at| at.elapsed() > BACKOFF_RESET) {
             self.pause = SHORTEST_PAUSE;

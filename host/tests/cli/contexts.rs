@@ -97,3 +97,27 @@ fn guardrails_of_an_unknown_version_are_not_overlooked() {
     assert_eq!(run.status, 2);
     assert!(run.stderr.contains("unknown API version `exportgate.io/v2`"), "{}", run.stderr);
 }
+
+#[test]
+fn nothing_is_listed_before_a_starting_api_server_is_ready() {
+    let mut probes_left = 3_u8;
+    let run = decide(move |target| {
+        if target == "/readyz" {
+            probes_left -= 1;
+            return Some(if probes_left > 0 { failure(500) } else { json!("ok") });
+        }
+        let is_ready = probes_left == 0;
+        (is_ready && target.starts_with("/api/v1/services")).then(|| page(&["a"], ""))
+    });
+    assert_eq!(run.json()["services"][0]["name"], "a");
+}
+
+#[test]
+fn an_api_server_that_stays_unready_is_read_with_a_warning() {
+    let run = decide(|target| match target {
+        "/readyz" => Some(failure(500)),
+        _ => target.starts_with("/api/v1/services").then(|| page(&["a"], "")),
+    });
+    assert_eq!(run.json()["services"][0]["name"], "a");
+    assert!(run.stderr.contains("is not ready"), "{}", run.stderr);
+}

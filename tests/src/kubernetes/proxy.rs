@@ -43,6 +43,8 @@ pub enum Fault {
     Silence,
     /// A watch gets the event 410.
     Expire,
+    /// It gets this status and this body, and the API server is not asked.
+    Answer(u16, &'static str),
 }
 
 type Faults = Mutex<BTreeMap<(String, Traffic), Fault>>;
@@ -142,6 +144,9 @@ impl Upstream {
         match fault {
             Some(Fault::Drop) => return Ok(()),
             Some(Fault::Hang) => return hang(client),
+            Some(Fault::Answer(status, body)) => {
+                return Ok(write!(client, "HTTP/1.0 {status} \r\n\r\n{body}")?);
+            }
             Some(Fault::Delay(time)) if traffic == Traffic::Write => thread::sleep(time),
             _ => {}
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use exportgate_tests::controller::Controller;
 use exportgate_tests::daemon::eventually;
-use exportgate_tests::kubernetes::Fault::{Delay, Drop, Expire, Hang, Silence};
+use exportgate_tests::kubernetes::Fault::{Answer, Delay, Drop, Expire, Hang, Silence};
 use exportgate_tests::kubernetes::FaultProxy;
 use exportgate_tests::kubernetes::Traffic::{Read, Watch};
 use serde_json::{Value, json};
@@ -62,6 +62,42 @@ fn nothing_is_exported_past_a_guardrail_that_the_watch_does_not_bring() -> Resul
         proxy.heal();
     }
     Ok(())
+}
+
+/// A real one gives these answers for some milliseconds after a restart.
+#[test]
+fn an_api_server_that_is_starting_takes_no_objects_away() -> Result<()> {
+    let rig = Rig::bare()?;
+    let proxy = FaultProxy::start(&rig.server)?;
+    let rig = rig.with_webhook(Some(&proxy))?;
+    let webhook = rig.webhook.as_ref().context("there is no webhook")?;
+    let databases =
+        json!({"serviceSelector": {"matchLabels": {"tier": "db"}}, "limits": {"export": "Never"}});
+    rig.apply(&[guardrail("databases", &databases), namespace("pay")])?;
+    rig.apply(&[service("pay/api"), export("pay/api")])?;
+
+    proxy.inject("readyz", Read, Answer(500, "poststarthook failed"));
+    proxy.inject("apis", Read, Answer(200, r#"{"groups": []}"#));
+    proxy.inject("configmaps", Read, Answer(403, "no role is loaded"));
+    for resource in ["serviceexports", "configmaps"] {
+        proxy.inject(resource, Watch, Drop);
+    }
+    for resource in ["serviceexports.multicluster", "configmaps"] {
+        eventually("it doubts the API server", || {
+            let doubts = |line: &str| line.contains(resource) && line.contains("is not ready");
+            ensure!(webhook.process.log().lines().any(doubts), "not about {resource}");
+            Ok(())
+        })?;
+    }
+    let relabel = ["label", "service/api", "-n", "pay", "tier=db"];
+    let refusal = rig.admin.kubectl(&relabel)?.refused()?;
+    assert!(refusal.contains("ServiceExport `pay/api`"), "{refusal}");
+    assert!(!webhook.process.log().contains("may not list ConfigMaps"));
+
+    // Once it is ready, its word counts.
+    proxy.heal();
+    rig.kubectl("delete crd serviceexports.multicluster.x-k8s.io")?;
+    eventually("the export is gone", || rig.admin.kubectl(&relabel)?.ok()).map(drop)
 }
 
 #[test]
