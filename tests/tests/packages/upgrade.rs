@@ -21,19 +21,27 @@ const VALUES: &[&str] = &[
 ];
 const STORED: &str = "exportgate,services,serviceexports";
 const MANIFESTS: &str = r#"
---- {apiVersion: v1, kind: Namespace, metadata: {name: shop}}
---- {apiVersion: v1, kind: Namespace, metadata: {name: web, labels: {team: web}}}
---- {apiVersion: v1, kind: Namespace, metadata: {name: pay, labels: {pci: "true"}}}
---- {apiVersion: exportgate.io/v1alpha1, kind: ExportMesh, metadata: {name: default},
-     spec: {profile: MCS, clusters: [{name: east, labels: {region: us}}, {name: west}]}}
---- {apiVersion: exportgate.io/v1alpha1, kind: ExportGuardrail, metadata: {name: pci},
-     spec: {namespaceSelector: {matchLabels: {pci: "true"}}, except: [{serviceSelector: {names: [status]}}],
-            limits: {export: Never, exportTo: ["."], publishing: [ClusterIP]}}}
---- {apiVersion: exportgate.io/v1alpha1, kind: ServiceExportPolicy, metadata: {name: default, namespace: shop},
-     spec: {export: Auto, exportTo: ["."], exportToSelectors: [{matchLabels: {team: web}}],
-            consumers: [{namespaceSelector: {names: [web]}, ports: [80, 9000-9100]}]}}
---- {apiVersion: v1, kind: Service, metadata: {name: cart, namespace: shop}, spec: {ports: [{port: 80}]}}
---- {apiVersion: v1, kind: Service, metadata: {name: ledger, namespace: pay}, spec: {ports: [{port: 80}]}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: shop}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: web, labels: {team: web}}}
+---
+{apiVersion: v1, kind: Namespace, metadata: {name: pay, labels: {pci: "true"}}}
+---
+{apiVersion: exportgate.io/v1alpha1, kind: ExportMesh, metadata: {name: default},
+ spec: {profile: MCS, clusters: [{name: east, labels: {region: us}}, {name: west}]}}
+---
+{apiVersion: exportgate.io/v1alpha1, kind: ExportGuardrail, metadata: {name: pci},
+ spec: {namespaceSelector: {matchLabels: {pci: "true"}}, except: [{serviceSelector: {names: [status]}}],
+        limits: {export: Never, exportTo: ["."], publishing: [ClusterIP]}}}
+---
+{apiVersion: exportgate.io/v1alpha1, kind: ServiceExportPolicy, metadata: {name: default, namespace: shop},
+ spec: {export: Auto, exportTo: ["."], exportToSelectors: [{matchLabels: {team: web}}],
+        consumers: [{namespaceSelector: {names: [web]}, ports: [80, 9000-9100]}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: cart, namespace: shop}, spec: {ports: [{port: 80}]}}
+---
+{apiVersion: v1, kind: Service, metadata: {name: ledger, namespace: pay}, spec: {ports: [{port: 80}]}}
 "#;
 const FORBIDDEN: &str = "{apiVersion: multicluster.x-k8s.io/v1alpha1, kind: ServiceExport, \
     metadata: {name: ledger, namespace: pay}}";
