@@ -45,3 +45,15 @@ tests:
     - {labels: '{alertname="ExportgateRegistryBehind"}', value: 1}
     - {labels: '{alertname="ExportgateGatewayBehind"}', value: 1}
     - {labels: '{alertname="ExportgateReviewsUnjudged"}', value: 2}
+- name: the last pod of a controller ends, and another controller turns into a dry run
+  input_series:
+  - {series: 'exportgate_controller_leader{job="east", pod="a"}', values: 1x10 stale}
+  - {series: 'exportgate_controller_dry_run{job="east", pod="a"}', values: 0x10 stale}
+  - {series: 'exportgate_controller_dry_run{job="west", pod="a"}', values: 0x10 stale}
+  - {series: 'exportgate_controller_dry_run{job="west", pod="b"}', values: _x10 1x50}
+  interval: 1m
+  promql_expr_test:
+  - expr: count by (alertname, job) (ALERTS{alertstate="firing"})
+    eval_time: 60m
+    exp_samples:
+    - {labels: '{alertname="ExportgateNoLeader", job="east"}', value: 1}

@@ -10,7 +10,11 @@ groups:
       summary: The controller cannot keep up with the API server.
       description: It widens nothing, and may not see a new guardrail. Its log names the watch.
   - alert: ExportgateNoLeader
-    expr: max without (instance, pod) (exportgate_controller_leader) == 0 and max without (instance, pod) (exportgate_controller_dry_run) == 0
+    # The last day's series stand for a controller that has no running pod.
+    expr: >-
+      min without (instance, pod) (min_over_time(exportgate_controller_dry_run[1d])) == 0
+      unless max without (instance, pod) (exportgate_controller_leader) == 1
+      unless max without (instance, pod) (exportgate_controller_dry_run) == 1
     for: 2m
     labels: {severity: critical}
     annotations:

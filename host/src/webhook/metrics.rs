@@ -16,6 +16,31 @@ use crate::daemon::metrics::Exposition;
 
 type Counters<Value, const LABELS: usize = 1> = Family<[(&'static str, Value); LABELS], Counter>;
 
+/// Why a review got no verdict.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Cause {
+    Busy,
+    Deadline,
+    Engine,
+    Lookup,
+    NotReady,
+}
+
+impl Cause {
+    const ALL: [Self; 5] = [Self::Busy, Self::Deadline, Self::Engine, Self::Lookup, Self::NotReady];
+
+    fn label(self) -> [(&'static str, &'static str); 1] {
+        let name = match self {
+            Self::Busy => "busy",
+            Self::Deadline => "deadline",
+            Self::Engine => "engine",
+            Self::Lookup => "lookup",
+            Self::NotReady => "not-ready",
+        };
+        [("cause", name)]
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Metrics {
     exposition: Exposition,
@@ -48,7 +73,7 @@ impl Metrics {
         let causes = AdmissionResponse::CAUSES.iter().map(ToString::to_string);
         let codes = Code::ALL.iter().map(ToString::to_string).chain(causes);
         let buckets = exponential_buckets(0.000_025, 4.0, 10);
-        Self {
+        let metrics = Self {
             refusals: metric!("refusals", "Writes that were or would be refused"),
             codes: codes.collect(),
             reviews: metric!("reviews", "Reviews that were answered"),
@@ -69,7 +94,13 @@ impl Metrics {
             confirmations: metric!("confirmations", "Lists that checked the cached guardrails"),
             ready: metric!("ready", "Whether `/readyz` succeeds", Gauge::default()),
             exposition: Exposition::new(registry),
+        };
+        // An alert sees no increase in a series that begins at 1.
+        for cause in Cause::ALL {
+            metrics.failures.get_or_create(&cause.label()).inc_by(0);
         }
+        metrics.confirmations.get_or_create(&[("result", "failed")]).inc_by(0);
+        metrics
     }
 
     pub(super) fn count_review(
@@ -100,8 +131,8 @@ impl Metrics {
         }
     }
 
-    pub(super) fn count_failure(&self, cause: &'static str) {
-        self.failures.get_or_create(&[("cause", cause)]).inc();
+    pub(super) fn count_failure(&self, cause: Cause) {
+        self.failures.get_or_create(&cause.label()).inc();
     }
 
     pub(super) fn count_lookup(&self, has_found: bool) {

@@ -13,7 +13,7 @@ use tracing::{debug, error, info};
 
 use super::freshness::Freshness;
 use super::lock;
-use super::metrics::Metrics;
+use super::metrics::{Cause, Metrics};
 use super::pool::{Busy, Pool, Rules};
 use crate::engine::DeadlineExceeded;
 use crate::live::{Clock, Live};
@@ -43,14 +43,14 @@ pub(crate) struct Reviewer {
 }
 
 /// Why a review got no verdict, as a label of the metrics and in words.
-struct Failure(&'static str, anyhow::Error);
+struct Failure(Cause, anyhow::Error);
 
 impl From<anyhow::Error> for Failure {
     fn from(error: anyhow::Error) -> Self {
         match error {
-            _ if error.is::<DeadlineExceeded>() => Self("deadline", error),
-            _ if error.is::<Busy>() => Self("busy", error),
-            _ => Self("engine", error),
+            _ if error.is::<DeadlineExceeded>() => Self(Cause::Deadline, error),
+            _ if error.is::<Busy>() => Self(Cause::Busy, error),
+            _ => Self(Cause::Engine, error),
         }
     }
 }
@@ -172,7 +172,7 @@ impl Reviewer {
         }
         self.look_up(live, &missing, admit).await?;
         let listed = try_join_all(admit.to_list().iter().map(|key| live.list(key))).await;
-        for object in listed.map_err(|cause| Failure("lookup", cause))?.into_iter().flatten() {
+        for object in listed.map_err(|cause| Failure(Cause::Lookup, cause))?.into_iter().flatten() {
             admit.bring(object);
         }
         if admit.widens()
@@ -182,7 +182,7 @@ impl Reviewer {
             && !missing.contains(&home)
             && self.freshness.should_fetch_namespace(live)
         {
-            let found = live.fetch(&home).await.map_err(|cause| Failure("lookup", cause))?;
+            let found = live.fetch(&home).await.map_err(|cause| Failure(Cause::Lookup, cause))?;
             if let Some(namespace) = found {
                 admit.bring(namespace);
             }
@@ -202,7 +202,7 @@ impl Reviewer {
                 Subject::Files { .. } => String::new(),
             };
             let awaited = if awaited.is_empty() { "the engine" } else { &awaited };
-            Failure("not-ready", anyhow!("the webhook is still waiting for {awaited}"))
+            Failure(Cause::NotReady, anyhow!("the webhook is still waiting for {awaited}"))
         })
     }
 
@@ -226,7 +226,7 @@ impl Reviewer {
         }
         let all = try_join_all(keys.iter().map(|key| live.fetch(key))).await;
         let found: Vec<_> =
-            all.map_err(|cause| Failure("lookup", cause))?.into_iter().flatten().collect();
+            all.map_err(|cause| Failure(Cause::Lookup, cause))?.into_iter().flatten().collect();
         let has_any = !found.is_empty();
         self.metrics.count_lookup(has_any);
         for object in found {

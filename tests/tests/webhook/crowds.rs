@@ -57,8 +57,8 @@ fn slow_reviews_leave_instances_for_the_others() -> Result<()> {
         let response = webhook.connect()?.review(&review("shop", "cart"))?;
         ensure!(response["allowed"] == true, "{}", message(&response));
     }
-    let ended = webhook.metric(r#"failures_total{cause="deadline"}"#);
-    ensure!(ended.is_err(), "the quick reviews have waited for a slow one's end");
+    let ended = webhook.metric(r#"failures_total{cause="deadline"}"#)?;
+    ensure!(ended == 0, "the quick reviews have waited for a slow one's end");
     Ok(())
 }
 
