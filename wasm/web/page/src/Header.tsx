@@ -7,15 +7,8 @@ import { Message } from "./widgets/Message.tsx";
 import { download } from "./workspace/download.ts";
 import { blank, exampleOf, examples } from "./workspace/examples.ts";
 import { origin, snapshot } from "./workspace/files.ts";
-import {
-  discard,
-  draft,
-  kept,
-  open,
-  openHome,
-  openKept,
-  replaceDraft,
-} from "./workspace/keeping.ts";
+import { discard, draft, open, openHome, openKept, replaceDraft } from "./workspace/keeping.ts";
+import { kept } from "./workspace/menu.ts";
 import { writeLink } from "./workspace/link.ts";
 import { isUnstored } from "./workspace/storage.ts";
 

@@ -9,7 +9,8 @@ import type { ClusterOf } from "./clusters.ts";
 import { ARCHIVE } from "./download.ts";
 import { blank, isExample } from "./examples.ts";
 import { edit, files, identity, origin, renamed, snapshot } from "./files.ts";
-import { open, setAside } from "./keeping.ts";
+import { open } from "./keeping.ts";
+import { setAside } from "./menu.ts";
 import { deleted } from "./removing.ts";
 import type { TextFile } from "./snapshot.ts";
 

@@ -10,11 +10,12 @@ import { guideTo } from "../view.ts";
 import { exampleOf, firstExample } from "./examples.ts";
 import { active, files, follow, origin, service, show, snapshot } from "./files.ts";
 import type { Origin } from "./files.ts";
-import { readFields, readSnapshot, writeSnapshot } from "./snapshot.ts";
+import { freeTitle, keep, kept, restoreMenu, setAside, titleFor } from "./menu.ts";
+import { readSnapshot, writeSnapshot } from "./snapshot.ts";
 import type { Snapshot } from "./snapshot.ts";
 import * as storage from "./storage.ts";
-import { DRAFT, KEPT, VISIT } from "./storage.ts";
-import { readVisit, writeVisit } from "./visits.ts";
+import { DRAFT, VISIT } from "./storage.ts";
+import { readVisits, writeVisit } from "./visits.ts";
 import type { Visit } from "./visits.ts";
 
 const SAVE_AFTER_MS = 300;
@@ -22,9 +23,6 @@ const DISCARDED = "Discarded draft";
 
 /** The latest draft, which is all there is of it while the browser refuses to store it. */
 export const draft = signal<string | null>(null);
-
-/** The edited visits that are not on the page. */
-export const kept = signal<readonly Visit[]>([]);
 
 /** Counts the times that other files were put on the page by this tab's user. */
 export const openings = signal(0);
@@ -37,7 +35,7 @@ let givenUp: Snapshot["files"] | undefined;
 export function restore(): void {
   draft.value = storage.load(DRAFT);
   const [visit] = readVisits(storage.load(VISIT), (one) => [one]);
-  kept.value = readVisits(storage.load(KEPT), ({ visits }) => [visits].flat());
+  restoreMenu();
   display(visit ?? home());
   if (storage.hasLostChanges()) {
     complain("This browser did not store your last changes, so the reload has lost them.");
@@ -142,35 +140,6 @@ function display({ shown, from }: Visit): void {
   });
 }
 
-function keep(visits: readonly Visit[]): void {
-  kept.value = visits;
-  storage.store(
-    KEPT,
-    visits.length > 0 ? JSON.stringify({ visits: visits.map(writeVisit) }) : null,
-  );
-}
-
-/** Puts a copy of some files in the menu, and returns its title. */
-export function setAside(shown: Snapshot, wanted: string): string {
-  const title = freeTitle(wanted);
-  keep([...kept.value, { shown, from: { kind: "new", edited: true, title } }]);
-  return title;
-}
-
-function freeTitle(wanted: string): string {
-  const taken = new Set(
-    [origin.value, ...kept.value.map(({ from }) => from)].map((it) => it.title),
-  );
-  let title = wanted;
-  for (let number = 2; taken.has(title); number++) title = `${wanted} ${number}`;
-  return title;
-}
-
-function titleFor({ kind, id }: Origin): string {
-  const source = kind === "link" ? "Shared link" : exampleOf(id)?.title;
-  return freeTitle(source ? `${source}, edited` : "New files");
-}
-
 function followOtherTab({ key, newValue }: StorageEvent): void {
   if (key !== DRAFT) return;
   const isShown = origin.value.kind === "draft";
@@ -239,17 +208,5 @@ function readDraft(): Snapshot | undefined {
   } catch (error) {
     complain(`Your draft ${messageOf(error)}. It is left as it is.`);
     return undefined;
-  }
-}
-
-function readVisits(
-  stored: string | null,
-  each: (fields: Record<string, unknown>) => unknown[],
-): Visit[] {
-  try {
-    return stored === null ? [] : each(readFields(stored)).map(readVisit);
-  } catch (error) {
-    complain(`What this browser tab had kept ${messageOf(error)}.`);
-    return [];
   }
 }
