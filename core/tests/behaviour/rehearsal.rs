@@ -123,3 +123,16 @@ fn an_invalid_request_names_its_field() {
         assert!(told.starts_with(&format!("\"{message}")) && !told.contains("column"), "{told}");
     }
 }
+
+#[test]
+fn a_guardrail_is_assumed_where_unknown_labels_might_match_an_exception() {
+    let except = "spec: {except: [{namespaceSelector: {matchLabels: {open: a}}}], ";
+    let guardrail = GUARDRAIL.replace("spec: {", except);
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: default}}";
+    for (stored, is_assumed) in [(&[SERVICE][..], true), (&[SERVICE, namespace], false)] {
+        let request = json!({"rehearse": {"source": source(&[EXPORT])}});
+        let answer = send(&mut loaded(&[&[&*guardrail], stored].concat()), &request);
+        let told = answer["ok"]["writes"][0]["guardrails"][0]["message"].as_str().unwrap();
+        assert_eq!(told.contains("only assumed"), is_assumed, "{told}");
+    }
+}

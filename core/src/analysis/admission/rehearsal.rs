@@ -8,7 +8,7 @@ use super::{BroughtObjects, Operation, Response, ReviewResponse, judge_write};
 use crate::base::{Error, File, Finding, Name, Node, Related, Source, quoted};
 use crate::index::{Cluster, Fleet};
 use crate::load::{Found, NearMisses, TypeMeta, misspelt_type, recognize_along_the_path, scan};
-use crate::model::{Match, Object, ObjectId};
+use crate::model::{Object, ObjectId};
 use crate::policy::Resolver;
 
 /// Writing a rule checks the whole cluster twice.
@@ -89,9 +89,8 @@ fn guardrails(cluster: &Cluster, id: &ObjectId, judgement: &Judgement) -> Vec<Re
         remarks().any(|remark| remark.guardrail.as_ref() == Some(guardrail.header.name()))
     });
     let told = named.map(|guardrail| {
-        let is_assumed = |home: &&Name| {
-            Resolver::new(cluster, home).situation().matches(&guardrail.scope) == Match::Unknown
-        };
+        let is_assumed =
+            |home: &&Name| guardrail.is_assumed_in(Resolver::new(cluster, home).situation());
         let doubt = id.namespace.as_ref().filter(is_assumed).map(|home| {
             let cause = if cluster.in_namespace(home).namespace.is_none() {
                 "the input lacks that Namespace, so its labels are unknown"

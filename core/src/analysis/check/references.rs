@@ -10,20 +10,15 @@ use crate::model::{ExportTo, Kind, ObjectHeader};
 /// To look for a near miss among more namespaces than this, for each finding, would be quadratic.
 const MAX_SEARCHED: usize = 1000;
 
-/// The namespaces of all clusters. None if the input has no Namespace, and so does not tell.
+/// The namespaces of all clusters. None if the input does not tell.
 pub(super) struct KnownNamespaces<'a>(Option<BTreeSet<&'a Name>>);
 
 impl<'a> KnownNamespaces<'a> {
     pub(super) fn of(clusters: impl Iterator<Item = &'a Cluster> + Clone) -> Self {
-        let mut by_namespace = clusters.clone().flat_map(|cluster| cluster.by_namespace.values());
         let known = |cluster: &'a Cluster| {
             cluster.namespaces().into_iter().chain(cluster.rules().gateway_namespace())
         };
-        Self(
-            by_namespace
-                .any(|objects| objects.namespace.is_some())
-                .then(|| clusters.flat_map(known).collect()),
-        )
+        Self(lists_namespaces(clusters.clone()).then(|| clusters.flat_map(known).collect()))
     }
 
     pub(super) fn check(&self, cluster: &Cluster) -> Vec<Finding> {
@@ -73,14 +68,20 @@ impl<'a> KnownNamespaces<'a> {
     }
 }
 
+/// An input without any Namespace does not tell which ones exist.
+fn lists_namespaces<'a>(clusters: impl Iterator<Item = &'a Cluster>) -> bool {
+    let mut by_namespace = clusters.flat_map(|cluster| cluster.by_namespace.values());
+    by_namespace.any(|objects| objects.namespace.is_some())
+}
+
 /// The policies in a namespace that has nothing else in any cluster, so that they apply to nothing.
 pub(super) fn stray_policies(clusters: &BTreeMap<Name, Cluster>) -> Vec<Finding> {
-    let all = || clusters.values().flat_map(|cluster| &cluster.by_namespace);
-    if all().all(|(_, objects)| objects.namespace.is_none()) {
+    if !lists_namespaces(clusters.values()) {
         return Vec::new();
     }
+    let all = clusters.values().flat_map(|cluster| &cluster.by_namespace);
     let known: BTreeSet<&str> =
-        all().filter(|(_, objects)| objects.has_objects()).map(|(name, _)| &**name).collect();
+        all.filter(|(_, objects)| objects.has_objects()).map(|(name, _)| &**name).collect();
     let mut findings = Vec::new();
     for (name, rules) in clusters.iter().map(|(name, cluster)| (name, cluster.rules())) {
         let is_stray = |home: &Name| *home != rules.root_namespace && !known.contains(&**home);

@@ -72,6 +72,12 @@ impl Guardrail {
         (selected != Match::No).then_some(known).into_iter().chain(candidates)
     }
 
+    /// Whether unknown labels of the cluster or the namespace leave open which limits hold there.
+    pub(crate) fn is_assumed_in(&self, at: Situation<'_>) -> bool {
+        let mut scopes = self.exceptions_at(at.now).map(|it| &it.scope).chain([&self.scope]);
+        scopes.any(|scope| at.matches(scope) == Match::Unknown)
+    }
+
     fn exceptions_at(&self, now: Option<Time>) -> impl Iterator<Item = &Exception> + Clone {
         self.except.iter().filter(move |exception| !exception.has_lapsed(now))
     }
