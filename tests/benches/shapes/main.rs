@@ -1,5 +1,4 @@
-//! How CPU time, memory and output grow when an awkward mesh gets four times as large. Each input is
-//! JSON on one line.
+//! How CPU time, memory and output grow when an awkward mesh gets four times as large.
 
 mod meshes;
 
@@ -9,7 +8,6 @@ use std::process::{ExitCode, Stdio};
 
 use anyhow::{Result, ensure};
 use exportgate_tests::exportgate;
-use serde_json::{Value, json};
 use wait4::Wait4;
 
 const MAX_GROWTH: f64 = 6.0;
@@ -19,7 +17,7 @@ const RUNS: usize = 3;
 const WRITE: &str = "--write";
 
 /// A mesh's name, its maker and its smaller size, a command, and that command's exit status.
-type Shape = (&'static str, fn(usize) -> Vec<Value>, usize, &'static str, i32);
+type Shape = (&'static str, fn(usize) -> String, usize, &'static str, i32);
 
 const SHAPES: &[Shape] = &[
     ("selectors", meshes::selectors, 2000, "diff --old=FILE --new=FILE", 0),
@@ -42,18 +40,19 @@ const SHAPES: &[Shape] = &[
         1,
     ),
     ("findings", meshes::findings, 10_000, "check -f FILE", 0),
+    ("unclosed", meshes::unclosed, 20_000, "check -f FILE", 2),
 ];
 
 /// The least CPU seconds of some runs, the most MiB, and the KiB of output.
 #[expect(clippy::cast_precision_loss, reason = "the sizes are small")]
 fn usage(&(name, _, _, arguments, status): &Shape, size: usize, folder: &Path) -> Result<[f64; 3]> {
-    let (input, output) = (folder.join("mesh.json"), folder.join("output"));
+    let (input, output) = (folder.join("mesh.yaml"), folder.join("output"));
     let mut writer = std::process::Command::new(std::env::current_exe()?);
     ensure!(writer.args([WRITE, name, &size.to_string()]).arg(&input).status()?.success());
     let (mut seconds, mut bytes) = (f64::MAX, 0);
     for _ in 0..RUNS {
         let (mut command, file) = (exportgate(), File::create(&output)?);
-        command.current_dir(folder).args(arguments.replace("FILE", "mesh.json").split(' '));
+        command.current_dir(folder).args(arguments.replace("FILE", "mesh.yaml").split(' '));
         let used =
             command.stdin(Stdio::null()).stderr(file.try_clone()?).stdout(file).spawn()?.wait4()?;
         ensure!(used.status.code() == Some(status), "{arguments}: {}", fs::read_to_string(output)?);
@@ -67,8 +66,7 @@ fn main() -> Result<ExitCode> {
     if let [_, first, name, size, file] = &*std::env::args().collect::<Vec<_>>()
         && let Some((_, mesh, ..)) = SHAPES.iter().find(|it| first == WRITE && it.0 == name)
     {
-        let list = json!({"apiVersion": "v1", "kind": "List", "items": mesh(size.parse()?)});
-        fs::write(file, list.to_string())?;
+        fs::write(file, mesh(size.parse()?))?;
         return Ok(ExitCode::SUCCESS);
     }
     let (folder, mut all_met) = (tempfile::tempdir()?, true);

@@ -9,6 +9,11 @@ fn object(api_version: &str, kind: &str, (namespace, name): (&str, &str), spec: 
     json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec})
 }
 
+/// As JSON on one line.
+fn list(items: impl IntoIterator<Item = Value>) -> String {
+    json!({"apiVersion": "v1", "kind": "List", "items": Value::from_iter(items)}).to_string()
+}
+
 fn service(namespace: &str, name: &str) -> Value {
     let spec = json!({"selector": {"app": "web"}, "ports": [{"name": "http", "port": 80}]});
     object("v1", "Service", (namespace, name), &spec)
@@ -41,7 +46,7 @@ fn namespaces(count: usize) -> impl Iterator<Item = Value> {
 }
 
 /// Each namespace selects its own team.
-pub(crate) fn selectors(size: usize) -> Vec<Value> {
+pub(crate) fn selectors(size: usize) -> String {
     let policies = (0..size).map(|space| {
         let selectors = [json!({"matchLabels": {"team": team(space)}})];
         policy(
@@ -49,31 +54,31 @@ pub(crate) fn selectors(size: usize) -> Vec<Value> {
             &json!({"export": "Auto", "exportToSelectors": selectors}),
         )
     });
-    namespaces(size).chain(policies).chain([mesh("MCS")]).collect()
+    list(namespaces(size).chain(policies).chain([mesh("MCS")]))
 }
 
 /// One policy shows every Service to half of the namespaces.
-pub(crate) fn broad(size: usize) -> Vec<Value> {
+pub(crate) fn broad(size: usize) -> String {
     let spec = json!({"exportToSelectors": [{"matchLabels": {"prod": "true"}}]});
-    namespaces(size).chain([policy("istio-system", &spec), mesh("MCS")]).collect()
+    list(namespaces(size).chain([policy("istio-system", &spec), mesh("MCS")]))
 }
 
 /// One policy has that many globs, and any namespace might match each.
-pub(crate) fn globs(size: usize) -> Vec<Value> {
+pub(crate) fn globs(size: usize) -> String {
     let globs: Vec<_> = (0..size).map(|number| format!("*-x{number}")).collect();
     let selectors: Vec<_> = globs.chunks(100).map(|names| json!({"names": names})).collect();
-    namespaces(100).chain([policy("space-0", &json!({"exportToSelectors": selectors}))]).collect()
+    list(namespaces(100).chain([policy("space-0", &json!({"exportToSelectors": selectors}))]))
 }
 
 /// One namespace of an ambient mesh has that many Services.
-pub(crate) fn waypoints(size: usize) -> Vec<Value> {
+pub(crate) fn waypoints(size: usize) -> String {
     let services = (0..size).map(|number| service("space-0", &format!("api-{number}")));
     let rules = [policy("istio-system", &json!({"exportTo": ["."]})), mesh("IstioAmbient")];
-    namespaces(2).chain(services).chain(rules).collect()
+    list(namespaces(2).chain(services).chain(rules))
 }
 
 /// One Service has that many pods, and a NetworkPolicy for every ten keeps the caller out.
-pub(crate) fn pods(size: usize) -> Vec<Value> {
+pub(crate) fn pods(size: usize) -> String {
     let pods = (0..=size).map(|number| {
         let namespace = if number == 0 { "space-1" } else { "space-0" };
         let metadata = json!({"namespace": namespace, "name": format!("pod-{number}"), "labels": {"app": "web"}});
@@ -90,15 +95,20 @@ pub(crate) fn pods(size: usize) -> Vec<Value> {
             &spec,
         )
     });
-    namespaces(2).chain(pods).chain(policies).collect()
+    list(namespaces(2).chain(pods).chain(policies))
 }
 
 /// `check` has a finding to quote on each Service.
-pub(crate) fn findings(size: usize) -> Vec<Value> {
+pub(crate) fn findings(size: usize) -> String {
     let faulty = |number| {
         let annotations = json!({"networking.istio.io/exportTo": "absent"});
         let metadata = json!({"namespace": "space-0", "name": format!("api-{number}"), "annotations": annotations});
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata})
     };
-    namespaces(1).chain((0..size).map(faulty)).collect()
+    list(namespaces(1).chain((0..size).map(faulty)))
+}
+
+/// Every document has a quote or a bracket that is not closed.
+pub(crate) fn unclosed(size: usize) -> String {
+    ["---\nkind: \"Service\n", "---\nports: [80\n"].concat().repeat(size / 2)
 }
