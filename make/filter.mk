@@ -12,5 +12,5 @@ try-filter: build
 
 bench-filter: build envoy
 	scripts/with-wasm cargo build --locked --profile wasm --target wasm32-unknown-unknown \
-		--package exportgate-filter --example empty
+		--package exportgate-filter --examples
 	EXPORTGATE=$(abspath $(EXPORTGATE)) cargo bench --locked --package exportgate-tests --bench filter

@@ -15,13 +15,19 @@ use exportgate_tests::envoy::{Connection, Envoy, Pki, address, extension, render
 use serde_json::{Value, json};
 
 const CONNECTIONS: usize = 32;
-const ROUNDS: usize = 31;
-const ROUND: Duration = Duration::from_millis(250);
+const ROUNDS: usize = 201;
+const ROUND: Duration = Duration::from_millis(40);
 const SERVICES_PER_NAMESPACE: usize = 10;
 const MAX_AS_GATEWAY: f64 = 1.15;
 const MAX_AS_SIDECAR: f64 = 1.10;
 const MAX_GROWTH: f64 = 1.05;
-const EMPTY_MODULE: &str = "target/wasm/wasm32-unknown-unknown/wasm/examples/empty.wasm";
+const EXAMPLES: &str = "target/wasm/wasm32-unknown-unknown/wasm/examples";
+/// What our filter asks Envoy for one request: as a gateway, as a sidecar, and as a sidecar that knows the connection.
+const QUESTIONS: [(&str, &str); 3] = [
+    ("a gateway's questions", "xds.cluster_name :authority connection.uri_san_peer_certificate"),
+    ("a sidecar's questions", "destination.address connection.uri_san_peer_certificate"),
+    ("the connection's ID", "connection.id"),
+];
 
 fn namespace(service: usize) -> String {
     format!("ns-{}", service / SERVICES_PER_NAMESPACE)
@@ -177,17 +183,24 @@ fn contenders(pki: &Pki, backend: &Port) -> Result<(Vec<Contender>, Value)> {
         filter["typed_config"]["config"]["configuration"]["value"] = config.into();
         anyhow::Ok(Some(filter))
     };
-    let mut empty = wasm.clone();
-    empty["typed_config"]["config"]["vm_config"]["code"] =
-        json!({"local": {"filename": checkout().join(EMPTY_MODULE)}});
+    let example = |name: &str, configuration: &str| {
+        let (mut filter, file) = (wasm.clone(), checkout().join(EXAMPLES).join(name));
+        let config = &mut filter["typed_config"]["config"];
+        config["vm_config"]["code"] = json!({"local": {"filename": file}});
+        config["configuration"]["value"] = configuration.into();
+        Some(filter)
+    };
 
     let mut all = vec![
-        Contender::new("an empty wasm filter", None, Some(empty))?,
+        Contender::new("an empty wasm filter", None, example("empty.wasm", ""))?,
         Contender::new("exportgate, gateway", Some(100), ours(100, &["--role=gateway"])?)?,
         Contender::new("exportgate, gateway", Some(10_000), ours(10_000, &["--role=gateway"])?)?,
     ];
     sidecar.filter = ours(1, &["--role=sidecar", "--service=ns-0/svc-0"])?;
     all.extend([sidecar, Contender::new("no filter", None, None)?]);
+    for (name, questions) in QUESTIONS {
+        all.push(Contender::new(name, None, example("asking.wasm", questions))?);
+    }
     for (name, rbac) in
         [("RBAC, policies", rbac_policies as fn(_) -> _), ("RBAC, matcher", rbac_matcher)]
     {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::caller::{Callers, Credentials};
+use super::connections::{AllowedConnections, Witness};
 use super::proxy::{Facts, Pod};
 use super::served::{Ruling, ServedService, SharedPorts};
 use super::{
@@ -67,6 +68,7 @@ pub struct Filter {
     hosts: Map<Key, usize>,
     nodes: Map<IpAddr, Vec<Labelled>>,
     egress: Option<EgressGuard>,
+    allowed: AllowedConnections,
     /// Each of [`REASONS`] as the access log has it.
     reasons: [String; REASONS.len()],
 }
@@ -107,7 +109,10 @@ impl Filter {
             }
         }
         let (callers, reasons) = (Callers::new(&config), REASONS.map(|reason| reason.to_string()));
-        Ok(Self { config, pod, callers, services, own, hosts, nodes, egress, reasons })
+        let is_http_sidecar = (config.role, config.protocol) == (Role::Sidecar, Protocol::Http);
+        let asks_who_calls = services.iter().any(|service| !service.is_open);
+        let allowed = AllowedConnections::new(is_http_sidecar && asks_who_calls);
+        Ok(Self { config, pod, callers, services, own, hosts, nodes, egress, allowed, reasons })
     }
 
     /// The filter chain that it is meant for.
@@ -127,7 +132,12 @@ impl Filter {
 
     /// Judges a request or a connection, if enough is known by now, and records the answer.
     pub fn on(&self, event: Event, proxy: &dyn Proxy) -> Step {
-        let facts = Facts::new(proxy, &self.config);
+        let connection = self.allowed.id(proxy);
+        if connection.is_some_and(|id| self.allowed.contains(id)) {
+            return self.record((ReachReason::Allowed, None), proxy);
+        }
+        let witness = Witness::new(proxy);
+        let facts = Facts::new(&witness, &self.config);
         if event == Event::Accepted && self.config.before_http {
             facts.leave_source();
         }
@@ -137,7 +147,15 @@ impl Filter {
         if self.is_not_ours(&facts) {
             return Step::Pass;
         }
-        let (reason, rule) = self.judge(&facts);
+        let ruling = self.judge(&facts);
+        if let (Some(id), ReachReason::Allowed) = (connection, ruling.0) {
+            self.allowed.note(id, &witness);
+        }
+        self.record(ruling, proxy)
+    }
+
+    /// Counts a ruling, and leaves the grounds of a refusal for the access log.
+    fn record(&self, (reason, rule): Ruling<'_>, proxy: &dyn Proxy) -> Step {
         let counter = REASONS.iter().position(|counted| *counted == reason);
         if let Some(counter) = counter {
             proxy.count(counter);

@@ -13,6 +13,7 @@
 
 mod caller;
 mod config;
+mod connections;
 mod egress;
 mod egress_rules;
 mod enforce;

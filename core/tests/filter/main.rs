@@ -4,6 +4,7 @@
 
 mod callers;
 mod config;
+mod connections;
 mod gateway;
 mod live;
 mod plugins;

@@ -25,7 +25,9 @@ pub(crate) fn fleet(objects: &[impl AsRef<str>]) -> Fleet {
     };
     let text: String = objects.iter().map(|object| manifest(object.as_ref())).collect();
     let source = Source::new("mesh.yaml", &text).in_cluster("east");
-    Fleet::read([&source], exportgate_core::Options::default()).unwrap()
+    let mut options = exportgate_core::Options::default();
+    options.now = "2027-01-01T00:00:00Z".parse().ok();
+    Fleet::read([&source], options).unwrap()
 }
 
 pub(crate) fn config(fleet: &Fleet, role: Role, choose: impl FnOnce(&mut Options)) -> Value {

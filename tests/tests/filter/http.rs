@@ -118,6 +118,19 @@ fn a_sidecar_goes_by_its_port_whatever_the_host() {
 }
 
 #[test]
+fn a_sidecar_tells_open_connections_apart_and_counts_each_request() {
+    let rig = Plan::new("--role=sidecar --service=shop/db +tls +upstream").start();
+    let [mut near, mut far] = ["web/frontend@east", "web/frontend@west"]
+        .map(|caller| rig.caller(caller).connect(rig.address).unwrap());
+    for _ in 0..3 {
+        assert_eq!(near.get(CART, &[]).unwrap().status, 200);
+        assert_eq!(far.get(CART, &[]).unwrap().status, 403);
+    }
+    assert_eq!(rig.envoy.counter("exportgate.allowed").unwrap(), 3);
+    assert_eq!(rig.envoy.counter("exportgate.refused.NotExported").unwrap(), 3);
+}
+
+#[test]
 fn audit_mode_counts_and_logs_but_refuses_nothing() {
     let rig = Plan::new("--role=gateway --audit +tls +upstream").start();
     let mut connection = rig.caller("web/frontend@west").connect(rig.address).unwrap();
