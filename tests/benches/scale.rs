@@ -17,25 +17,36 @@ use wait4::Wait4;
 const MAX_GROWTH: f64 = 12.0;
 const MAX_MEBIBYTES: u64 = 1024;
 const MAX_RENDER_MEBIBYTES: u64 = 400;
-const RUNS: usize = 3;
+const ROUNDS: usize = 5;
 
-/// The least CPU seconds of some runs, and the most MiB.
-fn usage(command: &mut Command, output: &Path) -> Result<(f64, u64)> {
-    let (mut seconds, mut bytes) = (f64::MAX, 0);
-    for _ in 0..RUNS {
-        let used = command.stdin(Stdio::null()).stdout(File::create(output)?).spawn()?.wait4()?;
-        ensure!(used.status.success(), "{command:?} ended with {}", used.status);
-        seconds = seconds.min((used.rusage.utime + used.rusage.stime).as_secs_f64());
-        bytes = bytes.max(used.rusage.maxrss);
+/// The CPU seconds of one run, and its MiB.
+type Usage = (f64, u64);
+
+fn usage(command: &mut Command, output: &Path) -> Result<Usage> {
+    let used = command.stdin(Stdio::null()).stdout(File::create(output)?).spawn()?.wait4()?;
+    ensure!(used.status.success(), "{command:?} ended with {}", used.status);
+    Ok(((used.rusage.utime + used.rusage.stime).as_secs_f64(), used.rusage.maxrss >> 20))
+}
+
+/// Runs two commands by turns, so that a slow minute of the machine falls on both. Returns the round
+/// that has the median ratio of their times.
+fn by_turns(
+    first: impl Fn() -> Result<Usage>,
+    second: impl Fn() -> Result<Usage>,
+) -> Result<[Usage; 2]> {
+    let mut rounds = [[Usage::default(); 2]; ROUNDS];
+    for round in &mut rounds {
+        *round = [first()?, second()?];
     }
-    Ok((seconds, bytes >> 20))
+    rounds.sort_by(|[a, b], [c, d]| (a.0 / b.0).total_cmp(&(c.0 / d.0)));
+    Ok(rounds[ROUNDS / 2])
 }
 
 fn verdict(is_met: bool) -> &'static str {
     if is_met { "met" } else { "MISSED" }
 }
 
-fn measure(verb: &str, input: &Path, services: usize) -> Result<(f64, u64)> {
+fn measure(verb: &str, input: &Path, services: usize) -> Result<Usage> {
     let output = input.with_extension("out");
     let used = usage(exportgate().args([verb, "-o", "json", "-f"]).arg(input), &output)?;
     if verb == "decide" {
@@ -62,8 +73,10 @@ fn main() -> Result<ExitCode> {
     println!("input of 100,000 Services: {} MiB", large.0.metadata()?.len() >> 20);
     let mut all_met = true;
     for verb in ["decide", "check"] {
-        let (base, base_memory) = measure(verb, &small.0, small.1 * SERVICES_PER_NAMESPACE)?;
-        let (seconds, memory) = measure(verb, &large.0, large.1 * SERVICES_PER_NAMESPACE)?;
+        let [(base, base_memory), (seconds, memory)] = by_turns(
+            || measure(verb, &small.0, small.1 * SERVICES_PER_NAMESPACE),
+            || measure(verb, &large.0, large.1 * SERVICES_PER_NAMESPACE),
+        )?;
         let met = seconds / base <= MAX_GROWTH && memory <= MAX_MEBIBYTES;
         println!(
             "{verb}: 10,000 in {base:.2} s and {base_memory} MiB; 100,000 in {seconds:.2} s and \
@@ -83,9 +96,10 @@ fn main() -> Result<ExitCode> {
         "render: {seconds:.2} s and {memory} MiB, of at most {MAX_RENDER_MEBIBYTES}: {}",
         verdict(met)
     );
-    let (ours, _) = measure("decide", &dump, large.1 * SERVICES_PER_NAMESPACE)?;
-    let (of_jq, _) =
-        usage(Command::new("jq").arg("empty").arg(&dump), &folder.path().join("nothing"))?;
+    let [(ours, _), (of_jq, _)] = by_turns(
+        || measure("decide", &dump, large.1 * SERVICES_PER_NAMESPACE),
+        || usage(Command::new("jq").arg("empty").arg(&dump), &folder.path().join("nothing")),
+    )?;
     println!(
         "on {} MiB of JSON: decide {ours:.2} s, `jq empty` {of_jq:.2} s: {}",
         dump.metadata()?.len() >> 20,
