@@ -40,7 +40,7 @@ struct RegistryEntry {
     value: String,
 }
 
-/// One for each cluster that has an export gateway or a registry.
+/// One for each cluster that has a gateway or a registry.
 pub(crate) fn previews(fleet: &Fleet) -> Result<Vec<Preview>, Error> {
     let mut previews = Vec::new();
     for cluster in fleet.valid_clusters(None)? {
@@ -63,7 +63,7 @@ pub(crate) fn previews(fleet: &Fleet) -> Result<Vec<Preview>, Error> {
 }
 
 fn gateway(cluster: &Cluster) -> Option<GatewayPreview> {
-    let spec = cluster.rules().gateway().filter(|spec| spec.is_export_gateway())?;
+    let spec = cluster.rules().gateway()?;
     let service = spec.service(spec.home(), cluster.rules().load_balancer_provider());
     let annotations = service.pointer("/metadata/annotations");
     Some(GatewayPreview {

@@ -1,6 +1,5 @@
 //! The export gateway's Service, and the settings that contradict each other.
 
-use exportgate_core::api::Session;
 use exportgate_core::gateway::Gateway;
 use serde_json::{Value, json};
 
@@ -211,15 +210,4 @@ fn an_audit_of_the_mesh_does_not_open_the_gateway() {
     let gateway = fleet.gateway(None).unwrap();
     let filter = serde_json::json!(gateway.listeners[0].filter);
     assert_eq!((filter.get("audit"), filter.get("trustPeerMetadata")), (None, None));
-}
-
-#[test]
-fn a_gateway_that_may_be_istios_is_not_previewed_as_an_export_gateway() {
-    for (settings, previews) in [("namespace: edge", 0), ("namespace: edge, replicas: 3", 1)] {
-        let sources = [json!({"name": "a.yaml", "text": yaml(&mesh("null", settings))})];
-        let mut session = Session::default();
-        session.handle(json!({"load": {"sources": sources}}).to_string().as_bytes());
-        let answer: Value = serde_json::from_slice(&session.handle(br#"{"preview": {}}"#)).unwrap();
-        assert_eq!(answer["ok"]["clusters"].as_array().unwrap().len(), previews, "{answer}");
-    }
 }
