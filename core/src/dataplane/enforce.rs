@@ -137,7 +137,7 @@ impl Filter {
             return self.record((ReachReason::Allowed, None), proxy);
         }
         let witness = Witness::new(proxy);
-        let facts = Facts::new(&witness, &self.config);
+        let facts = Facts::new(if connection.is_some() { &witness } else { proxy }, &self.config);
         if event == Event::Accepted && self.config.before_http {
             facts.leave_source();
         }
