@@ -28,8 +28,8 @@ fn usage(command: &mut Command, output: &Path) -> Result<Usage> {
     Ok(((used.rusage.utime + used.rusage.stime).as_secs_f64(), used.rusage.maxrss >> 20))
 }
 
-/// Runs two commands by turns, so that a slow minute of the machine falls on both. Returns the round
-/// that has the median ratio of their times.
+/// Runs two commands by turns, so that a slow minute of the machine falls on both. Returns the times of
+/// the round that has their median ratio, and the most memory that each took in any round.
 fn by_turns(
     first: impl Fn() -> Result<Usage>,
     second: impl Fn() -> Result<Usage>,
@@ -39,7 +39,12 @@ fn by_turns(
         *round = [first()?, second()?];
     }
     rounds.sort_by(|[a, b], [c, d]| (a.0 / b.0).total_cmp(&(c.0 / d.0)));
-    Ok(rounds[ROUNDS / 2])
+    Ok([0, 1]
+        .map(|side| with_most_memory(rounds[ROUNDS / 2][side], rounds.map(|round| round[side]))))
+}
+
+fn with_most_memory(usage: Usage, others: impl IntoIterator<Item = Usage>) -> Usage {
+    (usage.0, others.into_iter().map(|other| other.1).fold(usage.1, u64::max))
 }
 
 fn verdict(is_met: bool) -> &'static str {
@@ -90,7 +95,8 @@ fn main() -> Result<ExitCode> {
     // What it renders is the same cluster as indented JSON, with its annotations and exports.
     let dump = folder.path().join("dump.json");
     let render = ["render", "--target=kubernetes", "-o", "json", "-f"];
-    let (seconds, memory) = usage(exportgate().args(render).arg(&large.0), &dump)?;
+    let render = || usage(exportgate().args(render).arg(&large.0), &dump);
+    let (seconds, memory) = with_most_memory(render()?, [render()?, render()?]);
     let met = memory <= MAX_RENDER_MEBIBYTES;
     println!(
         "render: {seconds:.2} s and {memory} MiB, of at most {MAX_RENDER_MEBIBYTES}: {}",
