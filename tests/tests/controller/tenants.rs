@@ -303,7 +303,8 @@ fn it_does_not_fight_for_an_import_and_tells_of_what_it_cannot_have() -> Result<
     let alerts =
         std::fs::read_to_string(exportgate_tests::checkout().join("host/chart/alerts.yaml"))?;
     for name in alerts.split("exportgate_controller_").skip(1) {
-        controller.metric(name.split([' ', ')']).next().unwrap(), &[])?;
+        let name = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap();
+        controller.metric(name, &[])?;
     }
     Ok(())
 }

@@ -98,6 +98,11 @@ fn a_refusal_is_counted_and_logged_with_text_as_text() -> Result<()> {
         1
     );
     assert_eq!(webhook.metric("ready")?, 1);
+    // An alert sees the first failure only if its counter was there before.
+    for cause in ["busy", "deadline", "engine", "lookup", "not-ready"] {
+        webhook.metric(&format!(r#"failures_total{{cause="{cause}"}}"#))?;
+    }
+    assert_eq!(webhook.metric(r#"confirmations_total{result="failed"}"#)?, 0);
     Ok(())
 }
 
