@@ -124,7 +124,7 @@ mod beyond_the_filter {
     pub mod repository {
         pub use crate::analysis::inputs::ClusterInput;
         pub use crate::index::{Cause, NotRendered};
-        pub use crate::load::Outline;
+        pub use crate::load::{Deployer, Outline};
     }
 
     /// Service registries. `docs/reference/registry.md` is the manual.

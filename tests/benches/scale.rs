@@ -39,8 +39,9 @@ fn by_turns(
         *round = [first()?, second()?];
     }
     rounds.sort_by(|[a, b], [c, d]| (a.0 / b.0).total_cmp(&(c.0 / d.0)));
-    Ok([0, 1]
-        .map(|side| with_most_memory(rounds[ROUNDS / 2][side], rounds.map(|round| round[side]))))
+    let [first, second] = rounds[ROUNDS / 2];
+    let (firsts, seconds) = (rounds.map(|[first, _]| first), rounds.map(|[_, second]| second));
+    Ok([with_most_memory(first, firsts), with_most_memory(second, seconds)])
 }
 
 fn with_most_memory(usage: Usage, others: impl IntoIterator<Item = Usage>) -> Usage {

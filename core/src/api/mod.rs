@@ -51,6 +51,9 @@ pub enum Request {
         /// The `Chart.yaml` of each Helm chart whose templates were left out.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         charts: Vec<String>,
+        /// Whether each object of Flux, Argo CD or Flagger gets a warning, since nothing has rendered it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        unrendered: bool,
     },
     /// Replaces the session's input with the rules of one live cluster, valid or not. Answers
     /// `null`. Each `admit` then brings the other objects that it needs.
@@ -117,6 +120,7 @@ pub struct Files {
     options: Options,
     unbuilt: Vec<String>,
     charts: Vec<String>,
+    unrendered: bool,
 }
 
 impl Files {
@@ -124,6 +128,9 @@ impl Files {
         let mut input = Input::new(self.options);
         for source in self.sources {
             input.read(&source);
+            if self.unrendered {
+                input.note_deployers_in(&source);
+            }
         }
         self.unbuilt.iter().for_each(|file| input.note_unbuilt_kustomization(file));
         self.charts.iter().for_each(|file| input.note_unrendered_chart(file));
@@ -134,7 +141,7 @@ impl Files {
 impl Request {
     /// A [`Request::Load`].
     pub fn load(sources: Vec<Source>, options: Options, unbuilt: Vec<String>) -> Self {
-        Self::Load { sources, options, unbuilt, charts: Vec::new() }
+        Self::Load { sources, options, unbuilt, charts: Vec::new(), unrendered: false }
     }
 
     /// A [`Request::Caveats`].
@@ -175,9 +182,9 @@ impl Session {
 
     fn answer(&mut self, request: Request) -> Result<Vec<u8>, Error> {
         match request {
-            Request::Load { sources, options, unbuilt, charts } => {
+            Request::Load { sources, options, unbuilt, charts, unrendered } => {
                 self.fleet = None;
-                self.fleet = Some(Files { sources, options, unbuilt, charts }.read()?);
+                self.fleet = Some(Files { sources, options, unbuilt, charts, unrendered }.read()?);
                 ok(())
             }
             Request::Rules { cluster, options, objects } => {

@@ -134,6 +134,12 @@ impl Input {
         self.note_not_rendered(chart);
     }
 
+    /// Notes the objects of a source that deploy others, which only the command line follows.
+    pub(crate) fn note_deployers_in(&mut self, source: &Source) {
+        let reason = "only the command line follows it, so add the objects that it deploys";
+        self.not_rendered.extend(NotRendered::deployers_in(source, reason));
+    }
+
     /// Notes a part of a repository whose objects no source has.
     pub fn note_not_rendered(&mut self, part: NotRendered) {
         self.not_rendered.push(part);

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::base::{Code, Finding, Place, display_variant_names, joined};
+use crate::base::{Code, File, Finding, Node, Place, Source, display_variant_names, joined};
+use crate::load::{Deployer, Found, scan};
 
 /// A part of a repository whose objects, or some of them, are not in the input.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -52,6 +53,30 @@ impl NotRendered {
     pub fn new(kind: &str, name: &str, cause: Cause, reason: String, place: Place) -> Self {
         let (kind, name) = (kind.into(), name.into());
         Self { kind, name, cluster: None, cause, reason, place, fingerprint: 0 }
+    }
+
+    /// A part for each [`Deployer`] in a source that is read as it stands, so that nothing follows it.
+    pub fn deployers_in(source: &Source, reason: &str) -> Vec<Self> {
+        if Deployer::mentioned_in(&source.text).next().is_none() {
+            return Vec::new();
+        }
+        let (mut parts, file) = (Vec::new(), File::of(source));
+        scan(source, &"".into(), |found| {
+            let Found::Other(meta, node) = found else { return };
+            let group = meta.api_version.and_then(|it| it.split_once('/')).unwrap_or_default().0;
+            let (kind, metadata) =
+                (meta.kind.unwrap_or_default(), |key| node.text_at(&["metadata", key]));
+            if Deployer::of(group, kind, metadata("uid").is_some()).is_some() {
+                let path: Vec<_> = ["namespace", "name"].into_iter().filter_map(metadata).collect();
+                let place = file.place(node.span_of(&["metadata", "name"]));
+                parts.push(Self {
+                    cluster: source.cluster.clone(),
+                    fingerprint: node.get(&["spec"]).map_or(0, Node::fingerprint),
+                    ..Self::new(kind, &path.join("/"), Cause::Unsupported, reason.into(), place)
+                });
+            }
+        });
+        parts
     }
 
     /// "HelmRelease `shop/cart`".

@@ -2,6 +2,7 @@
 //!
 //! May use: `base`, `model`.
 
+mod deployer;
 mod document;
 mod endpoint_slices;
 mod field_filter;
@@ -19,6 +20,7 @@ mod recognize;
 
 use std::sync::LazyLock;
 
+pub use deployer::Deployer;
 pub(crate) use document::{Document, Documents};
 pub(crate) use endpoint_slices::EndpointSlices;
 pub(crate) use field_filter::FieldFilter;

@@ -165,3 +165,29 @@ fn the_templates_of_a_chart_are_told_from_manifests() {
     let roles: Vec<_> = files.as_array().unwrap().iter().map(|file| &file["role"]).collect();
     assert_eq!(roles, ["Chart", "Template", "Manifest", "Manifest"]);
 }
+
+#[test]
+fn what_deploys_others_is_named_on_request_unless_it_comes_from_a_cluster() {
+    let deployers = "
+{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: shop}}
+---
+{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: vat, namespace: shop}}
+---
+{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: running, uid: a}}
+";
+    let sources = json!([{"name": "mesh", "text": MESH}, {"name": "apps", "text": deployers}]);
+    let named = |unrendered: bool| -> Vec<Value> {
+        let mut session = Session::default();
+        let load = json!({"load": {"sources": sources, "unrendered": unrendered}});
+        session.handle(load.to_string().as_bytes());
+        let answer: Value = serde_json::from_slice(&session.handle(br#"{"check": {}}"#)).unwrap();
+        let findings = answer["ok"]["findings"].as_array().unwrap().iter();
+        let parts = findings.filter(|it| it["code"] == "not-rendered");
+        parts.map(|it| json!([it["kind"], it["name"], it["line"]])).collect()
+    };
+    assert_eq!(
+        named(true),
+        [json!(["Application", "shop", 2]), json!(["HelmRelease", "shop/vat", 4])]
+    );
+    assert!(named(false).is_empty());
+}

@@ -101,9 +101,9 @@ impl Files {
             (Some(folder), true) => self.build(folder, cluster)?,
             (None, _) => self.add_file(path, cluster)?,
         }
-        self.account
-            .not_rendered
-            .extend(self.sources.iter().skip(count).flat_map(repository::unfollowed));
+        let reason = "it is followed only when `-f` is given a folder, without `--raw`";
+        let unfollowed = |source| NotRendered::deployers_in(source, reason);
+        self.account.not_rendered.extend(self.sources.iter().skip(count).flat_map(unfollowed));
         Ok(())
     }
 

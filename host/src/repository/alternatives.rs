@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::Path;
 
-use super::deployer::Deployer;
 use super::json::Json;
 use super::object::Object;
 use super::roots::Root;
@@ -49,7 +48,7 @@ fn are_siblings(one: &Root<'_>, other: &Root<'_>) -> bool {
 
 /// What a root is about: its Services and its deployers, or else whatever else exportgate reads.
 fn subjects<'r>(root: &'r Root<'_>, namespace: &'r str) -> BTreeSet<[&'r str; 3]> {
-    let is_main = |it: &&Object| it.is_service() || Deployer::of(it).is_some();
+    let is_main = |it: &&Object| it.is_service() || it.deployer().is_some();
     let has_main = root.own_objects().any(|it| is_main(&it));
     // Apps that live side by side often both bring their Namespace.
     let is_other = |it: &&Object| it.is_read() && it.kind() != "Namespace" && !root.is_loose();

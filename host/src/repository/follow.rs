@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use exportgate_core::Place;
+use exportgate_core::repository::Deployer;
 use rayon::prelude::*;
 
-use super::deployer::Deployer;
+use super::deployer;
 use super::gap::{Gap, Result, hash};
 use super::job::{Context, Job, MAX_DEPTH, Record};
 use super::json::Json;
@@ -67,7 +68,7 @@ impl Part {
         self.all_objects().filter_map(|object| {
             let (cluster, start) = (self.cluster.clone(), self.start.clone());
             Some(Task {
-                deployer: Deployer::of(object)?,
+                deployer: object.deployer()?,
                 object: object.clone(),
                 cluster,
                 start,
@@ -102,12 +103,16 @@ impl Task {
         let (object, around) = (&*self.object, self.around(known));
         let mut job = Job::new(context, object.place());
         let objects = match self.depth {
-            ..=MAX_DEPTH => self.deployer.render(&mut job, object, around),
+            ..=MAX_DEPTH => deployer::render(self.deployer, &mut job, object, around),
             _ => Err(Gap::failed("it deploys ever new copies of itself")),
         };
         let objects = objects.map_err(|gap| gap.decided_by(object.lasting_spec()));
         let part = Part::new(object.kind(), object.path(), self.start.clone(), job, objects);
-        Part { cluster: self.deployer.destination(object, around), depth: self.depth, ..part }
+        Part {
+            cluster: deployer::destination(self.deployer, object, around),
+            depth: self.depth,
+            ..part
+        }
     }
 
     /// A cluster's folder often deploys itself, and may patch its own deployers on the way. Then
@@ -131,7 +136,8 @@ pub(super) fn follow(context: &Context<'_>, mut known: Known, starts: Vec<Part>)
             waiting.extend(part.deployers().filter(|task| seen.insert(task.id())));
             parts.push(part);
         }
-        let is_ready = |task: &Task| task.deployer.is_ready(&task.object, task.around(&known));
+        let is_ready =
+            |task: &Task| deployer::is_ready(task.deployer, &task.object, task.around(&known));
         let (has_ready, first) =
             (waiting.iter().any(is_ready), waiting.iter().map(|task| task.deployer).min());
         let is_next =

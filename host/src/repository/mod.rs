@@ -33,19 +33,15 @@ mod written;
 use std::path::{Path, PathBuf};
 
 use exportgate_core::Source;
-use exportgate_core::repository::{Cause, NotRendered, Outline};
+use exportgate_core::repository::Deployer;
 
 pub(crate) use checkout::Checkout;
-use deployer::Deployer;
 pub(crate) use exclusions::{Exclusion, Exclusions};
 use job::Context;
-use json::Json;
 pub(crate) use memory::Memory;
-use object::Object;
 pub(crate) use reading::{Account, Reading, Rendered};
 use roots::Deployment;
 use survey::Shape;
-use written::Written;
 
 /// How a folder is read.
 pub(crate) struct Settings<'s> {
@@ -115,19 +111,4 @@ pub(crate) fn read(checkout: &Checkout, found: &[Found], settings: &Settings<'_>
 
 fn has_deployers(text: &str) -> bool {
     Deployer::mentioned_in(text).next().is_some()
-}
-
-/// The deployers in a file that is read by itself. Without its folder, they lead nowhere.
-pub(crate) fn unfollowed(source: &Source) -> Vec<NotRendered> {
-    let documents = has_deployers(&source.text).then(|| Outline::of(source).ok()).flatten();
-    let gap = |outline: Outline| {
-        let place = Written::of(&outline, &exportgate_core::Place::start_of(&source.name)).place;
-        let object = Object::new(outline.json, Written::at(place.clone()));
-        let reason = "it is followed only when `-f` is given a folder, without `--raw`".to_owned();
-        let mut gap =
-            NotRendered::new(object.kind(), &object.path(), Cause::Unsupported, reason, place);
-        (gap.cluster, gap.fingerprint) = (source.cluster.clone(), gap::hash(object.at("/spec")));
-        Deployer::of(&object).and(Some(gap))
-    };
-    documents.into_iter().flatten().filter_map(gap).collect()
 }

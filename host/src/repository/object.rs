@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use exportgate_core::kinds::KindInfo;
+use exportgate_core::repository::Deployer;
 use exportgate_core::{Place, Source};
 use serde_json::{Value, json};
 
@@ -86,6 +87,10 @@ impl Object {
     /// `NAMESPACE/NAME`, or the name alone.
     pub(super) fn path(&self) -> String {
         format!("{}/{}", self.namespace(), self.name()).trim_start_matches('/').to_owned()
+    }
+
+    pub(super) fn deployer(&self) -> Option<Deployer> {
+        Deployer::of(self.group(), self.kind(), self.text("/metadata/uid").is_some())
     }
 
     pub(super) fn is_manifest(&self) -> bool {

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use exportgate_core::layout::cluster_folder;
-use exportgate_core::repository::Cause;
+use exportgate_core::repository::{Cause, Deployer};
 use rayon::prelude::*;
 
 use super::Found;
-use super::deployer::Deployer;
 use super::follow::{Part, follow};
 use super::job::{Context, Job};
 use super::known::{Cluster, Known};
@@ -38,7 +37,7 @@ impl<'u> Root<'u> {
         self.parts
             .iter()
             .flat_map(Part::all_objects)
-            .filter_map(|it| Deployer::of(it))
+            .filter_map(|it| it.deployer())
             .any(Deployer::is_gitops)
     }
 
@@ -86,7 +85,7 @@ impl<'u> Root<'u> {
         let mut homes = BTreeMap::<_, BTreeSet<_>>::new();
         for (unit, part) in self.units.iter().zip(&self.parts) {
             for deployer in
-                part.objects.iter().filter(|it| Deployer::of(it).is_some_and(Deployer::is_gitops))
+                part.objects.iter().filter(|it| it.deployer().is_some_and(Deployer::is_gitops))
             {
                 homes.entry((deployer.kind(), deployer.path())).or_default().extend(member(unit));
             }

@@ -100,3 +100,15 @@ test("a Helm chart is named as not rendered, and the rest is decided", () =>
       /1 warning .*chart \S+\/chart: .* add the output of helm template/,
     );
   }));
+
+test("a HelmRelease is named as not rendered", () =>
+  playground.use(async (page) => {
+    const release =
+      "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: vat, namespace: shop}}";
+    await drop(page, folderOf({ "cart.yaml": service("shop", "cart"), "vat.yaml": release }));
+    await counts(rows(page), 1);
+    await shows(
+      page.locator(".problems"),
+      /1 warning .*HelmRelease shop\/vat: only the command line/,
+    );
+  }));

@@ -68,8 +68,8 @@ export class Fleet {
 
   /**
    * Reads files as `exportgate -f FOLDER` does. Each name is a path within the folder, with `/`,
-   * and those under `clusters/NAME/` are in that cluster alone. Kustomizations are not built,
-   * and Helm charts are not rendered: each gets a warning.
+   * and those under `clusters/NAME/` are in that cluster alone. It renders no kustomization,
+   * no Helm chart and no object of Flux or Argo CD: each gets a warning.
    */
   static readFolder(files: readonly Source[], options: Options = {}): Fleet {
     return new Fleet(files, asFolder, options);
@@ -200,7 +200,7 @@ function asFolder(files: readonly Source[]): object {
     if (role === "Kustomization") unbuilt.push(path);
     if (role === "Chart") charts.push(path);
   }
-  return { sources, unbuilt, charts };
+  return { sources, unbuilt, charts, unrendered: true };
 }
 
 /** Decodes a file that is UTF-8 or UTF-16, with or without a byte order mark. */
