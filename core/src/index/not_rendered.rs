@@ -1,11 +1,13 @@
 //! The parts of a repository whose objects the input lacks.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
+use foldhash::quality::FixedState;
 use serde::Serialize;
 
-use crate::base::{Code, File, Finding, Node, Place, Source, display_variant_names, joined};
-use crate::load::{Deployer, Found, scan};
+use crate::base::{Code, Finding, Place, Source, display_variant_names, joined};
+use crate::load::{Deployer, Outline};
 
 /// A part of a repository whose objects, or some of them, are not in the input.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -57,26 +59,24 @@ impl NotRendered {
 
     /// A part for each [`Deployer`] in a source that is read as it stands, so that nothing follows it.
     pub fn deployers_in(source: &Source, reason: &str) -> Vec<Self> {
-        if Deployer::mentioned_in(&source.text).next().is_none() {
-            return Vec::new();
-        }
-        let (mut parts, file) = (Vec::new(), File::of(source));
-        scan(source, &"".into(), |found| {
-            let Found::Other(meta, node) = found else { return };
-            let group = meta.api_version.and_then(|it| it.split_once('/')).unwrap_or_default().0;
-            let (kind, metadata) =
-                (meta.kind.unwrap_or_default(), |key| node.text_at(&["metadata", key]));
-            if Deployer::of(group, kind, metadata("uid").is_some()).is_some() {
-                let path: Vec<_> = ["namespace", "name"].into_iter().filter_map(metadata).collect();
-                let place = file.place(node.span_of(&["metadata", "name"]));
-                parts.push(Self {
-                    cluster: source.cluster.clone(),
-                    fingerprint: node.get(&["spec"]).map_or(0, Node::fingerprint),
-                    ..Self::new(kind, &path.join("/"), Cause::Unsupported, reason.into(), place)
-                });
-            }
-        });
-        parts
+        let outlines =
+            Deployer::mentioned_in(&source.text).next().and_then(|_| Outline::of(source).ok());
+        let part = |Outline { json, places, .. }| {
+            let text = |pointer| json.pointer(pointer).and_then(serde_json::Value::as_str);
+            let (group, kind) =
+                (text("/apiVersion")?.split_once('/')?.0, text("/kind").unwrap_or_default());
+            Deployer::of(group, kind, text("/metadata/uid").is_some())?;
+            let path: Vec<_> =
+                ["/metadata/namespace", "/metadata/name"].into_iter().filter_map(text).collect();
+            let place = places.get("/metadata/name").or_else(|| places.get(""))?.clone();
+            Some(Self {
+                cluster: source.cluster.clone(),
+                // A null counts, since among Helm's values it removes a default.
+                fingerprint: FixedState::default().hash_one(json.get("spec")),
+                ..Self::new(kind, &path.join("/"), Cause::Unsupported, reason.into(), place)
+            })
+        };
+        outlines.into_iter().flatten().filter_map(part).collect()
     }
 
     /// "HelmRelease `shop/cart`".

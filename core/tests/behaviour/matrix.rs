@@ -1,6 +1,8 @@
 //! The matrix of who reaches what, and the rest of what a page needs of the API.
 
+use exportgate_core::Source;
 use exportgate_core::api::{self, Session};
+use exportgate_core::repository::NotRendered;
 use serde_json::{Value, json};
 
 const MESH: &str = "
@@ -190,4 +192,15 @@ fn what_deploys_others_is_named_on_request_unless_it_comes_from_a_cluster() {
         [json!(["Application", "shop", 2]), json!(["HelmRelease", "shop/vat", 4])]
     );
     assert!(named(false).is_empty());
+}
+
+#[test]
+fn a_null_among_helm_values_changes_a_release_and_the_order_of_keys_does_not() {
+    let fingerprint = |values: &str| {
+        let kind = "apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease";
+        let text = format!("{{{kind}, metadata: {{name: vat}}, spec: {{values: {{{values}}}}}}}");
+        NotRendered::deployers_in(&Source::new("vat.yaml", &text), "")[0].fingerprint
+    };
+    assert_eq!(fingerprint("a: 1, b: 2"), fingerprint("b: 2, a: 1"));
+    assert_ne!(fingerprint("a: 1"), fingerprint("a: 1, b: null"));
 }
